@@ -119,7 +119,7 @@ def main() -> int:
             folder=folder,
             keep=given.keep,
         )
-        if "postgres" in names and (programs := postgres.find_programs()):
+        if {"postgres", "searching"} & set(names) and (programs := postgres.find_programs()):
             options.postgres = stack.enter_context(postgres.running(programs))
         return sandbox.run(options)
 

@@ -11,12 +11,13 @@ from bench.workloads.large import large
 from bench.workloads.mixed import mixed
 from bench.workloads.races import manuals, one_host, real, wide
 from bench.workloads.robots import robots
+from bench.workloads.searching import searching
 
 WORKLOADS: dict[str, Callable[[Options], Report]] = {
     workload.__name__.replace("_", "-"): workload
     for workload in (
         *(real, manuals, wide, one_host, mixed, frontier, large, robots, startup),
-        *(reading, scraping, pdfs, cjk, rendering, postgres),
+        *(reading, searching, scraping, pdfs, cjk, rendering, postgres),
     )
 }
 WITH_PEERS = {"manuals", "wide", "real", "one-host", "robots"}
