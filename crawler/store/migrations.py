@@ -71,8 +71,28 @@ _SCRIPTS = Sql(
     both=["CREATE INDEX scripts_of_one_page ON scripts (only_page) WHERE only_page IS NOT NULL"],
 )
 
-_WORDS = Sql(
+_SEARCH = Sql(
     postgres=[
+        "DROP TABLE search",
+        """CREATE TABLE search (
+            id bigint PRIMARY KEY,
+            host text COLLATE "C" NOT NULL,
+            size integer NOT NULL,
+            title text COLLATE "C" NOT NULL,
+            text text COLLATE "C" NOT NULL,
+            counts jsonb NOT NULL
+        ) WITH (toast_tuple_target = 400)""",
+        """DO $$ BEGIN
+            ALTER TABLE search ALTER text SET COMPRESSION lz4, ALTER counts SET COMPRESSION lz4;
+        EXCEPTION WHEN feature_not_supported THEN
+        END $$""",
+        """CREATE FUNCTION search_keys(id bigint, host text, counts jsonb) RETURNS text[]
+        LANGUAGE sql IMMUTABLE COST 100000
+        RETURN ARRAY(SELECT jsonb_object_keys(counts))
+            || ARRAY['@' || host, '^' || greatest(length(ltrim(id::bit(64)::text, '0')), 10)::text]""",
+        """CREATE INDEX search_words ON search USING gin (search_keys(id, host, counts))
+        WITH (gin_pending_list_limit = 16384)""",
+        "ALTER INDEX search_words ALTER 1 SET STATISTICS 0",
         'CREATE TABLE words (word text COLLATE "C" NOT NULL, page bigint)',
         "CREATE INDEX words_in_order ON words (word)",
         "CREATE INDEX words_page ON words (page)",
@@ -99,7 +119,7 @@ MIGRATIONS: dict[int, list[Step]] = {
         _TRAPS,
         _PLAIN_NAMES,
         _SCRIPTS,
-        _WORDS,
+        _SEARCH,
         _CHECKS,
         Sql(sqlite=["CREATE TABLE search_entries (id INTEGER PRIMARY KEY, packed BLOB NOT NULL)"]),
         Sql(postgres=["ALTER TABLE crawlers ADD COLUMN wanted text[] COLLATE \"C\" NOT NULL DEFAULT '{}'"]),

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from crawler.index_entries import index_entry, unpack_columns
 from crawler.model.pages import Content, PageFacts
+from crawler.store.database import Choice, Query, Within
+from crawler.store.queries import upkeep
 from crawler.text_folding import fold
-from tests.store.crawls import found, keep
+from tests.store.crawls import found, keep, links
 
 A = "https://a.test/"
 
@@ -54,7 +56,23 @@ async def test_titles_repeats_brevity_and_rare_words_rank_higher(db):
     assert await found(db, "common", "rare") == ["r", "c"]
 
 
-async def test_a_page_past_every_limit_of_a_tsvector(db):
+async def test_the_lowest_ids_come_first_wherever_they_lie(db):
+    await upkeep.commit(db, links(*(f"{A}{n}" for n in range(9000))))
+    numbers = [*range(0, 1100, 50), *range(1015, 1030), *range(2040, 2055), *range(4090, 4100), 8191, 8192, 8999]
+    await keep(db, {f"{A}{n}": f"all of {n % 2} {n % 7}x" for n in numbers})
+    ids = dict(await db.fetch("SELECT id, url FROM urls WHERE state = 'indexed' ORDER BY id"))
+    last_ten = Within(ids=list(ids)[-10:])
+    for phrase, step in (("all",), 1), (("of", "0"), 2), (("0x",), 7):
+        wanted = [id for id, url in ids.items() if int(url.removeprefix(A)) % step == 0]
+        query = Query([Choice([phrase])])
+        for limit in (1, 5, 30, 45, 60, 1000):
+            assert await db.holders(query, Within(), limit) == wanted[:limit]
+            assert await db.holders(query, last_ten, limit) == [id for id in wanted if id in last_ten.ids][:limit]
+        others = Query([Choice([("all",)])], [phrase])
+        assert sorted(await db.matches(others, Within(), 1000)) == sorted(ids.keys() - wanted)
+
+
+async def test_a_page_with_very_many_or_very_long_words(db):
     words = [f"word{number:012}" for number in range(70_000)]
     await keep(db, {A + "wide": " ".join(words), A + "same": "la " * 20_000 + "end", A + "blob": f"a {'z' * 5000} b"})
     for start in (0, 7984, 7985, 7990, 7999, 16_380, 69_984):

@@ -1,19 +1,15 @@
 """Search finds the page that was meant, by the same rules on both databases."""
 
-import re
-
-import pytest
 from msgspec.structs import replace
 
 from crawler.content import pack
-from crawler.index_entries import TITLE_MARK, index_entry
+from crawler.index_entries import index_entry
 from crawler.model.frontier import Forgotten, StoredPage
 from crawler.model.pages import Content, Directives, PageFacts
 from crawler.searches import candidates
 from crawler.searches.corpus import Corpus
 from crawler.searches.results import search, search_remarks
 from crawler.store import connect
-from crawler.store.database import Choice, Query, Within
 from crawler.store.queries import reads, removal, upkeep
 from crawler.store.records import Batch, NewPage
 from tests.store.crawls import begin, indexed, links
@@ -189,15 +185,19 @@ async def test_the_index_is_not_asked_to_order_a_few_matches_again(db, monkeypat
     assert len(asked) == 1
 
 
-@pytest.mark.parametrize("mark", ["", TITLE_MARK])
-async def test_postgres_finds_rare_words_without_trying_each_page(postgres, monkeypatch, mark):
+async def test_postgres_asks_its_index_however_common_a_word_is(postgres, monkeypatch):
     async with connect(postgres, write=True) as db:
-        await store(await begin(db), {f"p{n}": page(PROSE, f"Day{n}") for n in range(300)})
+        await store(await begin(db), {f"p{n}": page(f"tide {PROSE}", f"Day{n}") for n in range(300)})
         await db.fetch("ANALYZE")
     async with connect(postgres) as db:
+        plans, fetch = [], db.fetch
+
+        async def explaining(sql, *values):
+            plans.extend(line for (line,) in await fetch(f"EXPLAIN {sql}", *values))
+            return await fetch(sql, *values)
+
+        monkeypatch.setattr(db, "fetch", explaining)
         assert await paths(db, "day7") == ["p7"]
-        fetch = db.fetch
-        monkeypatch.setattr(db, "fetch", lambda sql, *values: fetch(f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}", *values))
-        forms = Choice([(f"{mark}form{n}",) for n in range(100)])
-        (plan,) = await db.holders(Query([forms]), Within(), 10)
-    assert max(map(int, re.findall(r'"Actual Loops": (\d+)', plan))) == 1
+        assert len(await paths(db, 'tide -day7 -"day8 tide"')) == 10
+    uses = [line.split(":")[0].strip() for line in plans if "search_keys" in line]
+    assert set(uses) == {"Index Cond", "Recheck Cond"}

@@ -133,10 +133,10 @@ class Postgres:
         await self._vocabulary.doubt(ids)
 
     async def holders(self, query: Query, within: Within, limit: int) -> Sequence[int]:
-        return await postgres_search.holders(self, query, within, limit, self._vocabulary)
+        return await postgres_search.holders(self, query, within, limit)
 
     async def matches(self, query: Query, within: Within, limit: int) -> Sequence[int]:
-        return await postgres_search.matches(self, query, within, limit, self._vocabulary)
+        return await postgres_search.matches(self, query, within, limit)
 
     async def words_from(self, starts: Sequence[str], count: int) -> Sequence[str]:
         return await self._vocabulary.words_from(starts, count)

@@ -50,17 +50,25 @@ CREATE INDEX pages_expiring ON pages (expires_at) WHERE expires_at IS NOT NULL;
 CREATE TABLE contents (id bigint PRIMARY KEY, content bytea NOT NULL);
 ALTER TABLE contents ALTER content SET STORAGE EXTERNAL; -- it is compressed already
 
--- A stretch of a page's title or text: see search.py.
+-- The words of a page: see search.py.
 CREATE TABLE search (
-    id bigint NOT NULL,
-    weight integer NOT NULL,
-    start integer NOT NULL, -- how many words come before it
-    page_words integer NOT NULL,
-    words tsvector NOT NULL
-);
-ALTER TABLE search ALTER words SET STORAGE EXTERNAL;
-CREATE INDEX search_page ON search (id);
-CREATE INDEX search_words ON search USING gin (words) WITH (gin_pending_list_limit = 16384);
+    id bigint PRIMARY KEY,
+    host text COLLATE "C" NOT NULL,
+    size integer NOT NULL,
+    title text COLLATE "C" NOT NULL,
+    text text COLLATE "C" NOT NULL,
+    counts jsonb NOT NULL
+) WITH (toast_tuple_target = 400);
+DO $$ BEGIN
+    ALTER TABLE search ALTER text SET COMPRESSION lz4, ALTER counts SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN -- the server's default is only slower
+END $$;
+-- At this cost, and with no statistics, the planner always asks the index.
+CREATE FUNCTION search_keys(id bigint, host text, counts jsonb) RETURNS text[] LANGUAGE sql IMMUTABLE COST 100000
+RETURN ARRAY(SELECT jsonb_object_keys(counts))
+    || ARRAY['@' || host, '^' || greatest(length(ltrim(id::bit(64)::text, '0')), 10)::text];
+CREATE INDEX search_words ON search USING gin (search_keys(id, host, counts)) WITH (gin_pending_list_limit = 16384);
+ALTER INDEX search_words ALTER 1 SET STATISTICS 0;
 -- The words of `search`, each with a page that has it: see vocabulary.py.
 CREATE TABLE words (word text COLLATE "C" NOT NULL, page bigint);
 CREATE INDEX words_in_order ON words (word);

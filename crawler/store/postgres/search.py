@@ -1,176 +1,183 @@
-"""Full-text search on tsvector, with the words and the ranking of SQLite's FTS5.
+"""Full-text search on a GIN index, with the words and the ranking of SQLite's FTS5.
 
-PostgreSQL's parser never sees the text: we split it and number the words. A tsvector silently drops what is past its
-limits, so a title or a text is stored as overlapping stretches that each stay within them.
+A tsvector would drop what is past its limits, and ranking one means reading every position. So a page's row has a count
+for each word, which GIN indexes and BM25 reads, and its words in order, which only a phrase needs. Both are stored out
+of line, so that matching single words reads only narrow rows.
+
+GIN cannot stop at the first few matches. So each page also has keys for its host and for the bit length of its id, and
+a search asks for low ids first.
 """
 
 import hashlib
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from crawler.index_entries import TITLE_MARK
 from crawler.model.pages import IndexEntry
-from crawler.store.database import TITLE_WEIGHT, Database, Phrase, Query, Row, Within
-from crawler.store.postgres.vocabulary import Vocabulary
+from crawler.store.database import TITLE_WEIGHT, Choice, Database, Phrase, Query, Row, Within
+from crawler.store.postgres.vocabulary import KEYS, Vocabulary
+from crawler.store.rows import to_json
 
-_STRETCH_WORDS = 8000  # positions end at 16,383
-_WORD_BYTES = 100  # a word ends at 2 KB, and a vector at 1 MB
-_REPEATS = 255  # a word keeps 256 positions
-_PHRASE_WORDS = 16  # a phrase this long lies whole in one stretch
+_LONGEST_KEY = 100  # characters. A key of GIN ends at 2 KB
+_FEWEST_BITS = 10  # as in `search_keys`
 _PAGES_AT_ONCE = 50
-
 _WORD_BYTES_LOWERED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
 
-_HAS_PHRASE = "urls.id IN (SELECT id FROM search WHERE words @@ ?::tsquery)"
-# The planner takes a word that it has no figures for to be fairly common, and would read every page in the order of
-# ids to find a rare word, a typo or a few titles. OFFSET makes it ask the index.
-_HAS_RARE_PHRASE = "urls.id IN (SELECT id FROM search WHERE words @@ ?::tsquery OFFSET 0)"
-_LACKS_PHRASE = "NOT EXISTS (SELECT 1 FROM search WHERE id = urls.id AND words @@ ?::tsquery)"
-# Each word of the phrase votes for the places where the phrase would have to start.
-_HAS_LONG_PHRASE = """EXISTS (
-    SELECT 1 FROM search, unnest(words) held, unnest(held.positions) AS place,
-        unnest(string_to_array(?, ' ')) WITH ORDINALITY AS wanted(word, number)
-    WHERE id = urls.id AND words @@ ?::tsquery AND held.lexeme = wanted.word
-    GROUP BY weight, start + place - number HAVING count(DISTINCT number) = ?)"""
-# BM25. With a weight of 1, ts_rank_cd counts occurrences.
-_HITS = "sum(weight * ts_rank_cd('{1,1,1,1}', words, ?::tsquery))"
-_SCORE = "? * {hits} / ({hits} + 1.2 * (0.25 + 0.75 * size / (SELECT mean_words FROM corpus)))"
-_CORPUS = """WITH corpus AS (
-    SELECT avg(size)::float8 AS mean_words
-    FROM (SELECT max(page_words) AS size FROM search GROUP BY id ORDER BY id LIMIT 500) sample)"""
+# From an array, the planner expects few rows, and so always hashes them.
+_NOT_HIDDEN = "id NOT IN (SELECT unnest(ARRAY(SELECT id FROM urls WHERE hidden_at IS NOT NULL)))"
+_MEAN_SIZE = "(SELECT avg(size)::float8 FROM (SELECT size FROM search ORDER BY id LIMIT 500) sample)"
 
-_Condition = tuple[str, tuple[object, ...]]
+
+class _Sql(NamedTuple):
+    text: str
+    parameters: Sequence[object] = ()
 
 
 async def index(db: Database, pages: Sequence[tuple[int, IndexEntry]], vocabulary: Vocabulary) -> None:
-    holder_of: dict[bytes, int] = {}
+    holder_of: dict[str, int] = {}
     for first in range(0, len(pages), _PAGES_AT_ONCE):
         rows: list[Row] = []
         for id, entry in pages[first : first + _PAGES_AT_ONCE]:
             title, text = _words(entry.title), _words(entry.text)
-            rows += _rows(id, title, text)
-            holder_of |= dict.fromkeys(vocabulary.unknown(chain(title, text)), id)
+            counts = _counts(title, text)
+            rows.append((id, len(title) + len(text), _spaced(title), _spaced(text), to_json(counts)))
+            holder_of |= dict.fromkeys(vocabulary.unknown(counts), id)
         await db.bulk(
-            "id bigint, weight integer, start integer, page_words integer, words text",
+            "id bigint, size integer, title text, text text, counts text",
             rows,
-            "INSERT INTO search SELECT id, weight, start, page_words, words::tsvector FROM batch",
+            "INSERT INTO search SELECT id, host, size, title, text, counts::jsonb FROM batch JOIN urls USING (id)",
         )
     await vocabulary.add(holder_of)
 
 
-async def holders(db: Database, query: Query, within: Within, limit: int, vocabulary: Vocabulary) -> list[int]:
-    sql, parameters = _first_ids(query, within, limit, await vocabulary.common())
-    return [id for (id,) in await db.fetch(sql, *parameters)]
+async def holders(db: Database, query: Query, within: Within, limit: int) -> list[int]:
+    found: list[int] = []
+    done, bits = 0, max((2 * limit).bit_length(), _FEWEST_BITS)  # ids of up to `done` bits have been searched
+    while True:
+        sql, parameters = _first_ids(query, within, done, bits)
+        ((ids, last),) = await db.fetch(
+            f"SELECT ARRAY({sql} LIMIT ?), (SELECT max(id) FROM search)", *parameters, limit - len(found)
+        )
+        found += ids
+        if len(found) == limit or not bits or bits >= (last or 0).bit_length():
+            return found
+        # Each statement reads GIN's pending list again, so the next one should be the last.
+        done, bits = bits, bits + math.ceil(math.log2(1.3 * limit / (len(found) or 0.25)))
+        if bits >= last.bit_length():
+            bits = 0
 
 
-async def matches(db: Database, query: Query, within: Within, limit: int, vocabulary: Vocabulary) -> list[int]:
-    sql, parameters = _first_ids(query, within, limit, await vocabulary.common())
-    choices = [*query.required, *query.optional]
-    names = [f"hits{number}" for number in range(len(choices))]
-    only_titles = all(_is_for_titles(choice.phrases) for choice in choices)  # their long texts need not be read
-    rows = await db.fetch(
-        f"""{_CORPUS} SELECT id FROM ({sql}) found, LATERAL (
-            SELECT max(page_words) AS size, {", ".join(f"{_HITS} AS {name}" for name in names)}
-            FROM search WHERE id = found.id AND weight >= {TITLE_WEIGHT if only_titles else 1}) page
-        ORDER BY {" + ".join(_SCORE.format(hits=name) for name in names)} DESC, id""",
+async def matches(db: Database, query: Query, within: Within, limit: int) -> list[int]:
+    if len(ids := await holders(db, query, within, limit)) < 2:
+        return ids
+    # BM25, turned round so that each count is named once: what the page lacks of a full score.
+    lack, parameters = _joined(" + ", map(_lack, (*query.required, *query.optional)))
+    # The planner drops the columns that go unused, and the others are fetched only once.
+    ((ranked,),) = await db.fetch(
+        f"""SELECT ARRAY(SELECT id FROM (
+            SELECT id, title, text || '' AS text, counts || '{{}}' AS counts,
+                1.2 * (0.25 + 0.75 * size / {_MEAN_SIZE}) AS half
+            FROM search WHERE id = ANY (ARRAY(SELECT unnest(CAST(? AS bigint[])))) OFFSET 0) page
+        ORDER BY {lack}, id)""",
+        ids,
         *parameters,
-        *(_any_opening(list(map(_split, choice.phrases))) for choice in choices),
-        *(choice.rarity for choice in choices),
     )
-    return [id for (id,) in rows]
+    return list(ranked)
 
 
-def _first_ids(query: Query, within: Within, limit: int, common: set[bytes]) -> _Condition:
+def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
+    """Of those with more than `done` bits, and at most `bits` unless that is 0. OFFSET keeps cheap tests first."""
     groups = [choice.phrases for choice in query.required]
-    if query.optional:
-        groups.append([phrase for choice in query.optional for phrase in choice.phrases])
-    conditions = [_holding_any(group, _HAS_RARE_PHRASE if _is_rare(group, common) else _HAS_PHRASE) for group in groups]
-    conditions += (_lacking(_split(phrase)) for phrase in query.excluded)
-    if within.languages:
-        conditions.append(_holding_any(within.languages, _HAS_PHRASE))
+    groups += filter(None, ([phrase for choice in query.optional for phrase in choice.phrases], within.languages))
+    keys = list(map(_may_hold_any, groups))
+    if within.hosts:
+        keys.append(_has_keys("&&", (f"@{host}" for host in within.hosts)))
+    if bits:
+        keys.append(_has_keys("&&", (f"^{length}" for length in range(max(done + 1, _FEWEST_BITS), bits + 1))))
+    keyed = _joined(" AND ", keys)
+
+    cheap = [_Sql("id >= ?", [1 << done if done else 0]), _Sql(_NOT_HIDDEN)]
+    if within.ids is not None:
+        cheap.append(_Sql("(id IN (SELECT unnest(CAST(? AS bigint[])))) IS TRUE", [within.ids]))
+    if words := [phrase for phrase in query.excluded if len(phrase) == 1]:
+        cheap.append(_is_not_among(_joined(" AND ", [keyed, _may_hold_any(words)])))
     if within.condition:
-        conditions.append((within.condition, tuple(within.parameters)))
-    sql, parameters = _joined(" AND ", conditions)
-    return f"SELECT id FROM urls WHERE state = 'indexed' AND {sql} ORDER BY id LIMIT ?", (*parameters, limit)
+        cheap.append(_Sql(f"(SELECT TRUE FROM urls WHERE id = page.id AND {within.condition})", within.parameters))
+
+    dear = [_joined(" OR ", map(_says, group)) for group in groups if any(len(phrase) > 1 for phrase in group)]
+    for phrase in (phrase for phrase in query.excluded if len(phrase) > 1):
+        says = _says(phrase)
+        lacks_a_word = _is_not_among(_joined(" AND ", [keyed, _may_hold_any([phrase])]))
+        dear.append(_joined(" OR ", [lacks_a_word, _Sql(f"NOT {says.text}", says.parameters)]))
+    first, second = _joined(" AND ", cheap), _joined(" AND ", dear or [_Sql("TRUE")])
+    return _Sql(
+        f"""SELECT id FROM (
+            SELECT * FROM (SELECT id, title, text FROM search WHERE {keyed.text} ORDER BY id OFFSET 0) page
+            WHERE {first.text} OFFSET 0) page
+        WHERE {second.text} ORDER BY id""",
+        [*keyed.parameters, *first.parameters, *second.parameters],
+    )
 
 
-def _joined(operator: str, conditions: list[_Condition]) -> _Condition:
-    return f"({operator.join(sql for sql, _ in conditions)})", tuple(each for _, some in conditions for each in some)
+def _may_hold_any(phrases: Sequence[Phrase]) -> _Sql:
+    """Exact for single words."""
+    if len(phrases) == 1:
+        return _has_keys("@>", map(_key, phrases[0]))
+    return _has_keys("&&", (_key(max(phrase, key=len)) for phrase in phrases))
 
 
-def _is_rare(phrases: Sequence[Phrase], common: set[bytes]) -> bool:
-    return _is_for_titles(phrases) or not any(common.issuperset(_split(phrase)) for phrase in phrases)
+def _has_keys(operator: str, keys: Iterable[str]) -> _Sql:
+    return _Sql(f"{KEYS} {operator} CAST(? AS text[])", [list(keys)])
 
 
-def _is_for_titles(phrases: Sequence[Phrase]) -> bool:
-    return all(phrase[0].startswith(TITLE_MARK) for phrase in phrases)
+def _is_not_among(condition: _Sql) -> _Sql:
+    return _Sql(f"id NOT IN (SELECT id FROM search WHERE {condition.text})", condition.parameters)
 
 
-def _holding_any(phrases: Sequence[Phrase], test: str) -> _Condition:
-    split = list(map(_split, phrases))
-    if all(len(phrase) <= _PHRASE_WORDS for phrase in split):
-        return test, (_any_opening(split),)
-    return _joined(" OR ", list(map(_holding, split)))
+def _says(phrase: Phrase) -> _Sql:
+    return _joined(" OR ", (_Sql(f"strpos({column}, ?) > 0", [_spaced(phrase)]) for column in _columns(phrase)))
 
 
-def _holding(phrase: list[bytes]) -> _Condition:
-    if len(phrase) <= _PHRASE_WORDS:
-        return _HAS_PHRASE, (_opening(phrase),)
-    whole = (b" ".join(phrase).decode(), b" | ".join(set(phrase)).decode(), len(phrase))
-    # OFFSET keeps the costly test from being tried on pages that lack the opening.
-    opens = "SELECT id FROM search WHERE words @@ ?::tsquery GROUP BY id OFFSET 0"
-    return f"urls.id IN (SELECT id FROM ({opens}) urls WHERE {_HAS_LONG_PHRASE})", (_opening(phrase), *whole)
+def _lack(choice: Choice) -> _Sql:
+    uses, parameters = _joined(" + ", map(_uses, choice.phrases))
+    return _Sql(f"? * half / (half + {uses})", [choice.rarity, *parameters])
 
 
-def _lacking(phrase: list[bytes]) -> _Condition:
-    sql, parameters = _holding(phrase)
-    return (_LACKS_PHRASE if len(phrase) <= _PHRASE_WORDS else f"NOT {sql}"), parameters
+def _uses(phrase: Phrase) -> _Sql:
+    columns, spaced = _columns(phrase), _spaced(phrase)
+    if len(phrase) == 1 and "text" in columns:
+        return _Sql("coalesce((counts -> ?)::integer, 0)", [_key(phrase[0])])
+    # With one more space for each use, the column grows by their number.
+    uses = "? * (octet_length(replace({0}, ?, ?)) - octet_length({0}))"
+    return _joined(" + ", (_Sql(uses.format(name), [weight, spaced, f"{spaced} "]) for name, weight in columns.items()))
 
 
-def _opening(phrase: list[bytes]) -> str:
-    return b" <-> ".join(phrase[:_PHRASE_WORDS]).decode()
+def _columns(phrase: Phrase) -> dict[str, int]:
+    """Those that may have it, with their weights."""
+    return {"title": TITLE_WEIGHT} | ({} if phrase[0].startswith(TITLE_MARK) else {"text": 1})
 
 
-def _any_opening(phrases: list[list[bytes]]) -> str:
-    return " | ".join(map(_opening, phrases))
+def _joined(operator: str, parts: Iterable[_Sql]) -> _Sql:
+    texts, parameters = zip(*parts, strict=True)
+    return _Sql(f"({operator.join(texts)})", [each for some in parameters for each in some])
 
 
-def _split(phrase: Phrase) -> list[bytes]:
-    return _words(" ".join(phrase))
+def _words(text: str) -> list[str]:
+    """As FTS5's ascii tokenizer finds them. Folding has left no space outside ASCII."""
+    return text.encode().translate(_WORD_BYTES_LOWERED).decode().split()
 
 
-def _words(text: str) -> list[bytes]:
-    """As FTS5's ascii tokenizer finds them. None holds a character that means anything in a tsvector or tsquery."""
-    words = text.encode().translate(_WORD_BYTES_LOWERED).split()
-    if max(map(len, words), default=0) <= _WORD_BYTES:
-        return words
-    return [word if len(word) <= _WORD_BYTES else b"#" + hashlib.sha256(word).hexdigest().encode() for word in words]
+def _spaced(words: Iterable[str]) -> str:
+    return f" {' '.join(words)} "
 
 
-def _rows(id: int, title: list[bytes], text: list[bytes]) -> Iterator[Row]:
-    fields = {TITLE_WEIGHT: title, 1: text}
-    page_words = sum(map(len, fields.values()))
-    for weight, words in fields.items():
-        for start, stretch in _stretches(words):
-            pieces = stretch * 2
-            pieces[::2], pieces[1::2] = stretch, _positions()[: len(stretch)]
-            yield id, weight, start, page_words, b"".join(pieces).decode()
+def _counts(title: list[str], text: list[str]) -> dict[str, int]:
+    counts = Counter(text)
+    counts.update(title * TITLE_WEIGHT)
+    return counts if max(map(len, counts)) <= _LONGEST_KEY else {_key(word): n for word, n in counts.items()}
 
 
-def _stretches(words: list[bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    start, size = 0, _STRETCH_WORDS
-    while stretch := words[start : start + size]:
-        if len(stretch) > _REPEATS and (most := max(Counter(stretch).values())) > _REPEATS:
-            size = max(_REPEATS, int(0.9 * len(stretch) * _REPEATS / most))
-            continue
-        yield start, stretch
-        if start + size >= len(words):
-            return
-        start, size = start + size - (_PHRASE_WORDS - 1), min(size + size // 4, _STRETCH_WORDS)
-
-
-@cache
-def _positions() -> list[bytes]:
-    return [b":%d " % position for position in range(1, _STRETCH_WORDS + 1)]
+def _key(word: str) -> str:
+    return word if len(word) <= _LONGEST_KEY else f"#{hashlib.sha256(word.encode()).hexdigest()}"

@@ -10,48 +10,38 @@ from collections.abc import Iterable, Sequence
 from crawler.index_entries import TITLE_MARK
 from crawler.store.database import Database
 
-_LONGEST_WORD = 60  # bytes
+KEYS = "search_keys(id, host, counts)"  # what GIN indexes for a row of `search`
+_LONGEST_WORD = 60
 _MOST_REMEMBERED = 300_000
 _REMEMBERED_S = 60  # a scrub in another process may delete a word, which a new page must bring back
-_NO_WORD_STARTS = (TITLE_MARK.encode(), b"#", *(b"%d" % digit for digit in range(10)))
+_NO_WORD_STARTS = (TITLE_MARK, *"#0123456789")
 # The last SELECT sees the table as it was before the INSERT. Rows of this transaction may yet be rolled back.
 _ADD = """, added AS (
         INSERT INTO words SELECT * FROM batch
         WHERE (SELECT 1 FROM words WHERE word = batch.word COLLATE "C" LIMIT 1) IS NULL)
     SELECT word FROM batch
     WHERE (SELECT age(xmin) <> 0 FROM words WHERE word = batch.word COLLATE "C" LIMIT 1)"""
-_COMMON = """SELECT unnest(most_common_elems::text::text[]) FROM pg_stats
-    WHERE schemaname = current_schema() AND tablename = 'search' AND attname = 'words'"""
 
 
 class Vocabulary:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._stored: set[bytes] = set()
+        self._stored: set[str] = set()
         self._since = time.monotonic()
-        self._common: set[bytes] = set()
-        self._common_until = self._since
 
-    async def common(self) -> set[bytes]:
-        """The words whose share of the pages the planner knows."""
-        if time.monotonic() >= self._common_until:
-            self._common = {word.encode() for (word,) in await self._db.fetch(_COMMON)}
-            self._common_until = time.monotonic() + _REMEMBERED_S
-        return self._common
-
-    def unknown(self, words: Iterable[bytes]) -> set[bytes]:
+    def unknown(self, words: Iterable[str]) -> set[str]:
         """Those that the table may lack."""
         return set(words) - self._stored
 
-    async def add(self, holder_of: dict[bytes, int]) -> None:
+    async def add(self, holder_of: dict[str, int]) -> None:
         if len(self._stored) > _MOST_REMEMBERED or time.monotonic() - self._since > _REMEMBERED_S:
             self._stored, self._since = set(), time.monotonic()
         rows = [
-            (word.decode(), page)
+            (word, page)
             for word, page in holder_of.items()
             if len(word) <= _LONGEST_WORD and not word.startswith(_NO_WORD_STARTS)
         ]
-        self._stored.update(word.encode() for (word,) in await self._db.bulk("word text, page bigint", rows, _ADD))
+        self._stored.update(word for (word,) in await self._db.bulk("word text, page bigint", rows, _ADD))
 
     async def doubt(self, pages: Sequence[int]) -> None:
         await self._db.bulk(
@@ -62,12 +52,12 @@ class Vocabulary:
         """Outside a transaction."""
         await self._db.fetch("VACUUM search")  # or each look-up would read through the index's pending list
         await self._db.fetch(
-            """UPDATE words SET page = (SELECT min(id + 0) FROM search WHERE search.words @@ word::tsquery)
+            f"""UPDATE words SET page = (SELECT min(id + 0) FROM search WHERE {KEYS} @> ARRAY[word])
             WHERE page IS NULL"""
         )
         await self._db.fetch(
-            """DELETE FROM words
-            WHERE page IS NULL AND (SELECT count(*) FROM search WHERE search.words @@ word::tsquery) = 0"""
+            f"""DELETE FROM words
+            WHERE page IS NULL AND (SELECT count(*) FROM search WHERE {KEYS} @> ARRAY[word]) = 0"""
         )
         self._stored.clear()
 

@@ -10,6 +10,7 @@ from crawler.store.database import Database, Within
 from crawler.store.rows import URLS, past, site_condition, site_parts
 
 _FEW_URLS = 20_000
+_FEW_HOSTS = 100
 
 
 class Listing(msgspec.Struct, array_like=True, gc=False):
@@ -66,19 +67,21 @@ async def on_sites(db: Database, wanted: Sequence[Sequence[str]], unwanted: Sequ
         if conditions := list(map(site_condition, sites)):
             parts.append(f"{prefix}({' OR '.join(sql for sql, _ in conditions)})")
             parameters += (each for _, some in conditions for each in some)
-    few = await _ids_if_few(db, wanted[0][0]) if wanted and len(wanted[0]) == 1 and not db.shared else None
-    return Within(" AND ".join(parts), parameters, few)
+    within = Within(" AND ".join(parts), parameters)
+    return await _narrowed(db, within, wanted[0][0]) if wanted and len(wanted[0]) == 1 else within
 
 
-async def _ids_if_few(db: Database, site: str) -> list[int] | None:
-    """Looking a match up in these is several times quicker than reading its URL. PostgreSQL plans that for itself."""
+async def _narrowed(db: Database, within: Within, site: str) -> Within:
+    """Looking a match up among a site's ids or hosts is several times quicker than reading its URL."""
     host, starts = site_parts(site)
     on_host, parameters = site_condition(host)
     start = starts[0][:-1] if len(starts) > 1 else starts[0] or "/"
-    ((count, ids),) = await db.fetch(
-        f"""SELECT count(*), {db.json_aggregate}(id) FROM (
-            SELECT id FROM (SELECT origin AS site FROM origins urls WHERE {on_host}) sites
-            CROSS JOIN urls WHERE url >= site || ? AND url < site || ? LIMIT {_FEW_URLS + 1}) found""",
+    ((hosts, ids),) = await db.fetch(
+        f"""WITH sites AS (SELECT origin AS site, host AS name FROM origins urls WHERE {on_host})
+        SELECT (SELECT {db.json_aggregate}(name) FROM sites), {db.json_aggregate}(id) FROM (
+            SELECT id FROM sites CROSS JOIN urls WHERE url >= site || ? AND url < site || ?
+            LIMIT {_FEW_URLS + 1}) found""",
         *(*parameters, start, past(start)),
     )
-    return msgspec.json.decode(ids, type=list[int]) if count <= _FEW_URLS else None
+    hosts, ids = msgspec.json.decode(hosts or "[]"), msgspec.json.decode(ids or "[]")
+    return within._replace(ids=ids if len(ids) <= _FEW_URLS else None, hosts=hosts if len(hosts) <= _FEW_HOSTS else ())
