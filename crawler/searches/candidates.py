@@ -7,17 +7,21 @@ The others are ranked when someone pages that far.
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
+from itertools import accumulate, islice
+from operator import itemgetter
 
 from crawler.index_entries import TITLE_MARK
 from crawler.searches.corpus import Corpus
 from crawler.searches.terms import Search, Sought
-from crawler.store.database import Choice, Query
+from crawler.store.database import Choice, Query, Within
 
 _RANKED_AT_FIRST = 1000
 _TAKEN_AT_FIRST = 600
 _FEW = 20  # so few pages are all read at once, and their order makes no difference
 _ALL = 2**62
-_SCORED_USES = 1.0  # for each page of the crawl. BM25 first counts each term's pages, and for common terms in vain
+# BM25 first counts all pages of each term, which for a common term takes long and tells little.
+_WEIGHED_USES = 40_000  # or one for each page of the crawl, if that is more
+_WEIGHED_WORDS = 8  # of phrases
 
 
 async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Sequence[int]]:
@@ -25,21 +29,22 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
     if not all(each.pages for each in search.sought):
         return
     db, within, query = corpus.db, corpus.within, search.query
-    uses = sum(each.pages * len(each.term.words) ** 2 for each in search.sought)
-    is_dear = uses > max(corpus.size.pages * _SCORED_USES, 40 * _RANKED_AT_FIRST)
-    ranked = await db.holders(query, within, _RANKED_AT_FIRST) if is_dear else []
-    if not is_dear or _FEW < len(ranked) < _RANKED_AT_FIRST:
-        ranked = await db.matches(query, within, _RANKED_AT_FIRST)
+    budget = max(corpus.size.pages, _WEIGHED_USES)
+    is_dear = sum(_uses(each, corpus) for each in search.sought) > budget
+    ranked = await (corpus.holders if is_dear else db.matches)(query, within, _RANKED_AT_FIRST)
     is_whole = len(ranked) < _RANKED_AT_FIRST
     if is_whole and len(ranked) <= _FEW:
         yield ranked
         return
-    named = await _named(corpus, search)
+    named, found = await _named(corpus, search), Within(ids=ranked)
     if is_whole:
         named = list(filter(set(ranked).__contains__, named))
     lists = [ranked, named]
-    if not is_dear and (exact := _as_typed(search)) != query:
-        lists.append(await db.matches(exact, within, _RANKED_AT_FIRST // 4))
+    if is_dear:
+        if rarest := await _rarest_words(corpus, search, budget / 4):
+            lists[0] = await db.matches(Query(rarest), found, _RANKED_AT_FIRST)
+    elif (exact := _as_typed(search)).required != query.required:
+        lists.append(await db.matches(exact, found, _RANKED_AT_FIRST // 4))
     yield _merged(lists)[: None if is_whole else _TAKEN_AT_FIRST]
     if not is_whole:
         yield await db.matches(query, within, _ALL)
@@ -61,6 +66,24 @@ async def with_most_terms(corpus: Corpus, search: Search) -> AsyncIterator[Seque
         yield await corpus.db.matches(rarest._replace(optional=[each.choice for each in loose]), corpus.within, _ALL)
     if is_quoted_enough:
         yield await corpus.db.matches(Query(quoted, excluded), corpus.within, _ALL)
+
+
+def _uses(sought: Sought, corpus: Corpus) -> float:
+    """What the index must read to count its pages. The words of a phrase may be on every page."""
+    words = len(sought.term.words)
+    return sought.pages if words == 1 else corpus.size.pages * words
+
+
+async def _rarest_words(corpus: Corpus, search: Search, budget: float) -> list[Choice]:
+    """As many as have few enough pages between them. Each page with all the terms has these."""
+    counted = [(each.pages, each.choice) for each in search.sought if len(each.term.words) == 1]
+    in_phrases = dict.fromkeys(word for each in search.sought if len(each.term.words) > 1 for word in each.term.words)
+    for word in islice(in_phrases, _WEIGHED_WORDS):
+        pages = await corpus.count(Choice([(word,)]))
+        counted.append((pages, Choice([(word,)], corpus.rarity(pages))))
+    counted.sort(key=itemgetter(0))
+    totals = accumulate(pages for pages, _ in counted)
+    return [choice for (_, choice), total in zip(counted, totals, strict=True) if total <= budget]
 
 
 def _within_reach(terms: list[Sought], corpus: Corpus) -> list[Sought]:
@@ -88,7 +111,7 @@ async def _named(corpus: Corpus, search: Search) -> Sequence[int]:
 
 def _as_typed(search: Search) -> Query:
     """The exact words. The index takes each form for a term of its own, and so favours the pages with rare forms."""
-    return search.query._replace(required=[each.choice._replace(phrases=(each.term.words,)) for each in search.sought])
+    return Query([each.choice._replace(phrases=(each.term.words,)) for each in search.sought])
 
 
 def _merged(lists: Sequence[Sequence[int]]) -> list[int]:

@@ -10,11 +10,12 @@ from crawler.content import unpack
 from crawler.model.pages import Content, Purpose
 from crawler.output.permissions import Permissions, permissions_for
 from crawler.pages.languages import detect_language, is_language
-from crawler.store.database import Choice, Database, Query, Within
+from crawler.store.database import Choice, Database, Phrase, Query, Within
 from crawler.store.queries import reads, searching
 from crawler.store.queries.searching import Listing
 
 _COUNTED_PAGES = 500
+_COUNTED_FOR_A_PHRASE = 100  # each of its pages may lie among many that only have its words
 _CACHED_CHARACTERS = 20_000_000
 
 
@@ -29,6 +30,7 @@ class Corpus:
     ) -> None:
         self.db, self.within, self.languages, self.size = db, within, languages, size
         self._purpose, self._now = purpose, now
+        self._holders: dict[Sequence[Phrase], tuple[Sequence[int], int]] = {}  # each with its limit
         self._detected: dict[int, str] = {}
         self._read_as: dict[int, Listing] = {}  # what was listed for a page when its content was read
         self._contents: LRUCache[int, Content] = LRUCache(
@@ -43,13 +45,25 @@ class Corpus:
         found = await searching.listings(self.db, ids)
         return [found[id] for id in ids if id in found and not self.permissions(found[id]).no_page]
 
+    async def holders(self, query: Query, within: Within, limit: int) -> Sequence[int]:
+        """As the index gives them. A term is looked up for several reasons, and a rare phrase takes long."""
+        if len(query.required) != 1 or query.excluded or query.optional or within != Within():
+            return await self.db.holders(query, within, limit)
+        phrases = tuple(query.required[0].phrases)
+        ids, asked_for = self._holders.get(phrases, ((), 0))
+        if len(ids) == asked_for < limit:
+            ids = await self.db.holders(query, within, limit)
+            self._holders[phrases] = ids, limit
+        return ids[:limit]
+
     async def some_with(self, choice: Choice, limit: int) -> list[Listing]:
-        return await self.showable(await self.db.holders(Query([choice]), self.within, limit))
+        return await self.showable(await self.holders(Query([choice]), self.within, limit))
 
     async def count(self, choice: Choice) -> float:
         """How many pages of the whole crawl have it. Past the first few hundred, that is estimated from their ids."""
-        ids = await self.db.holders(Query([choice]), Within(), _COUNTED_PAGES)
-        if len(ids) < _COUNTED_PAGES:
+        limit = _COUNTED_PAGES if len(choice.phrases[0]) == 1 else _COUNTED_FOR_A_PHRASE
+        ids = await self.holders(Query([choice]), Within(), limit)
+        if len(ids) < limit:
             return len(ids)
         return min(len(ids) * self.size.last_id / ids[-1], self.size.pages)
 
@@ -90,6 +104,14 @@ class Corpus:
             (content,) = await self.contents([listing])
             self._detected[listing.url.id] = detect_language(content.text)
         return self._detected[listing.url.id]
+
+    async def language_of_forms(self, listing: Listing) -> str:
+        """The one whose word forms count on a page. Plain English is told far quicker than by the detector."""
+        if not listing.facts.language:
+            (content,) = await self.contents([listing])
+            if content.text.count(" the ", 0, 8000) * 400 > min(len(content.text), 8000):
+                return "en"
+        return await self.language_of(listing)
 
     async def is_in_wanted_language(self, listing: Listing) -> bool:
         if not self.languages:

@@ -145,9 +145,7 @@ class Reader:
 
     async def _languages(self, listing: Listing, text: str) -> tuple[str, ...]:
         """Those whose word forms count on this page."""
-        if not listing.facts.language and text.count(" the ", 0, 8000) * 400 > min(len(text), 8000):
-            return ("en",)  # plain enough, and far quicker than the detector
-        language = await self._corpus.language_of(listing)
+        language = await self._corpus.language_of_forms(listing)
         return (language,) if listing.facts.language or len(text) > _TOO_SHORT_TO_DETECT else (language, "")
 
 

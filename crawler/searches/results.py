@@ -58,7 +58,7 @@ async def search(
     asked = read_query(typed)
     sites, other_sites = await _sites_in_and_out(db, asked, site)
     corpus = await _corpus(db, Within() if blocked else await searching.on_sites(db, sites, other_sites), language)
-    if not asked.terms:
+    if not asked.terms or corpus.within.ids == []:
         return Results([], more=False)
     sought = await look_up(corpus, asked)
     corrections = {each.term.typed: " ".join(each.term.words) for each in sought.sought if each.corrected}

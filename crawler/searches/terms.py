@@ -112,7 +112,7 @@ async def _forms(corpus: Corpus, word: str, query_language: str) -> dict[str, se
 async def _languages_of(corpus: Corpus, pages: list[Listing]) -> set[str]:
     undeclared = [page for page in pages if not page.facts.language]
     sample = undeclared[:: -(-len(undeclared) // _DETECTED_PAGES) or 1]
-    return {page.facts.language for page in pages} | {await corpus.language_of(page) for page in sample}
+    return {page.facts.language for page in pages} | {await corpus.language_of_forms(page) for page in sample}
 
 
 async def _forms_in(corpus: Corpus, word: str, languages: list[str]) -> dict[str, set[str]]:

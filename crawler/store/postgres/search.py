@@ -22,6 +22,7 @@ from crawler.store.rows import to_json
 
 _LONGEST_KEY = 100  # characters. A key of GIN ends at 2 KB
 _FEWEST_BITS = 10  # as in `search_keys`
+_MOST_AT_FIRST = 1 << 24  # ids
 _PAGES_AT_ONCE = 50
 _WORD_BYTES_LOWERED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
 
@@ -54,19 +55,20 @@ async def index(db: Database, pages: Sequence[tuple[int, IndexEntry]], vocabular
 
 async def holders(db: Database, query: Query, within: Within, limit: int) -> list[int]:
     found: list[int] = []
-    done, bits = 0, max((2 * limit).bit_length(), _FEWEST_BITS)  # ids of up to `done` bits have been searched
+    done, bits = 0, min(2 * limit, _MOST_AT_FIRST).bit_length()  # ids of up to `done` bits have been searched
+    last = None if within.ids is None else max(within.ids, default=0)
+    if last is not None and len(within.ids or ()) <= limit:
+        bits = last.bit_length()
     while True:
-        sql, parameters = _first_ids(query, within, done, bits)
-        ((ids, last),) = await db.fetch(
+        sql, parameters = _first_ids(query, within, done, bits := max(bits, _FEWEST_BITS))
+        ((ids, highest),) = await db.fetch(
             f"SELECT ARRAY({sql} LIMIT ?), (SELECT max(id) FROM search)", *parameters, limit - len(found)
         )
         found += ids
-        if len(found) == limit or not bits or bits >= (last or 0).bit_length():
+        if len(found) == limit or bits >= (most_bits := (last or highest or 0).bit_length()):
             return found
         # Each statement reads GIN's pending list again, so the next one should be the last.
-        done, bits = bits, bits + math.ceil(math.log2(1.3 * limit / (len(found) or 0.25)))
-        if bits >= last.bit_length():
-            bits = 0
+        done, bits = bits, min(bits + math.ceil(math.log2(1.3 * limit / (len(found) or 0.25))), most_bits)
 
 
 async def matches(db: Database, query: Query, within: Within, limit: int) -> list[int]:
@@ -88,17 +90,16 @@ async def matches(db: Database, query: Query, within: Within, limit: int) -> lis
 
 
 def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
-    """Of those with more than `done` bits, and at most `bits` unless that is 0. OFFSET keeps cheap tests first."""
+    """Of those with more than `done` bits, and at most `bits`. OFFSET keeps cheap tests first."""
     groups = [choice.phrases for choice in query.required]
     groups += filter(None, ([phrase for choice in query.optional for phrase in choice.phrases], within.languages))
     keys = list(map(_may_hold_any, groups))
     if within.hosts:
         keys.append(_has_keys("&&", (f"@{host}" for host in within.hosts)))
-    if bits:
-        keys.append(_has_keys("&&", (f"^{length}" for length in range(max(done + 1, _FEWEST_BITS), bits + 1))))
+    keys.append(_has_keys("&&", (f"^{length}" for length in range(max(done + 1, _FEWEST_BITS), bits + 1))))
     keyed = _joined(" AND ", keys)
 
-    cheap = [_Sql("id >= ?", [1 << done if done else 0]), _Sql(_NOT_HIDDEN)]
+    cheap = [_Sql(_NOT_HIDDEN)]
     if within.ids is not None:
         cheap.append(_Sql("(id IN (SELECT unnest(CAST(? AS bigint[])))) IS TRUE", [within.ids]))
     if words := [phrase for phrase in query.excluded if len(phrase) == 1]:

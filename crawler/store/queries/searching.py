@@ -67,7 +67,7 @@ async def on_sites(db: Database, wanted: Sequence[Sequence[str]], unwanted: Sequ
         if conditions := list(map(site_condition, sites)):
             parts.append(f"{prefix}({' OR '.join(sql for sql, _ in conditions)})")
             parameters += (each for _, some in conditions for each in some)
-    within = Within(" AND ".join(parts), parameters)
+    within = Within(" AND ".join(parts), tuple(parameters))
     return await _narrowed(db, within, wanted[0][0]) if wanted and len(wanted[0]) == 1 else within
 
 

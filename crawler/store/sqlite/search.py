@@ -9,6 +9,15 @@ from crawler.store.rows import to_json
 
 # A row for each word would make FTS5 count the word's pages. With a row for each use, it can seek the next word.
 _VOCABULARY = "CREATE VIRTUAL TABLE IF NOT EXISTS temp.uses USING fts5vocab(main, search, instance)"
+# Each seek reads every segment, so the starts that the last one has passed are skipped.
+_FIRST_WORDS = """
+    WITH RECURSIVE starts(start) AS MATERIALIZED (SELECT value FROM json_each(?)),
+    walk(word) AS (
+        SELECT ''
+        UNION ALL
+        SELECT (SELECT term FROM uses WHERE term >= (SELECT min(start) FROM starts WHERE start > word) LIMIT 1)
+        FROM walk WHERE word < (SELECT max(start) FROM starts))
+    SELECT json_group_array(word) FROM walk WHERE word > ''"""
 _WORDS_FROM = """
     WITH RECURSIVE walk(start, word, step) AS (
         SELECT value, (SELECT term FROM uses WHERE term >= value LIMIT 1), 1 FROM json_each(?)
@@ -25,15 +34,20 @@ async def holders(db: Database, query: Query, within: Within, limit: int) -> lis
 
 
 async def matches(db: Database, query: Query, within: Within, limit: int) -> list[int]:
+    if query.excluded or within.languages:  # bm25 would first count all pages of these words too
+        query, within = query._replace(excluded=()), Within(ids=await holders(db, query, within, limit))
     source, parameters = _first_rows(query, within, limit)
     scored = f"SELECT rowid AS id, bm25(search, 1, {TITLE_WEIGHT}) AS score {source}"
-    return [id for (id,) in await db.fetch(f"SELECT id FROM ({scored}) ORDER BY score, id", *parameters)]
+    ordered = f"SELECT json_group_array(id) FROM (SELECT id FROM ({scored}) ORDER BY score, id)"
+    ((ids,),) = await db.fetch(ordered, *parameters)
+    return msgspec.json.decode(ids, type=list[int])
 
 
 async def words_from(db: Database, starts: Sequence[str], count: int) -> list[str]:
     await db.fetch(_VOCABULARY)
-    ((words,),) = await db.fetch(_WORDS_FROM, to_json(starts), count)
-    return msgspec.json.decode(words, type=list[str])
+    asked = (_FIRST_WORDS, to_json(starts)) if count == 1 else (_WORDS_FROM, to_json(starts), count)
+    ((words,),) = await db.fetch(*asked)
+    return [word for word in msgspec.json.decode(words, type=list[str]) if word.startswith(tuple(starts))]
 
 
 def _first_rows(query: Query, within: Within, limit: int) -> tuple[str, list[object]]:
@@ -46,8 +60,8 @@ def _first_rows(query: Query, within: Within, limit: int) -> tuple[str, list[obj
     expression = f"({' AND '.join(groups)})" + (f" NOT {_any(query.excluded)}" if query.excluded else "")
     conditions, parameters = ["search MATCH ?"], list[object]([expression])
     if within.ids is not None:
-        conditions.append("+search.rowid IN (SELECT value FROM json_each(?))")
-        parameters.append(to_json(within.ids))
+        conditions.append("search.rowid BETWEEN ? AND ? AND +search.rowid IN (SELECT value FROM json_each(?))")
+        parameters += min(within.ids, default=0), max(within.ids, default=0), to_json(within.ids)
     if within.condition:
         conditions.append(
             f"EXISTS (SELECT 1 FROM urls WHERE id = search.rowid AND state = 'indexed' AND {within.condition})"
