@@ -5,7 +5,6 @@ drawn from those that are named after the terms and those that the crawl found f
 The others are ranked when someone pages that far.
 """
 
-from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from itertools import accumulate, islice
 from operator import itemgetter
@@ -116,8 +115,7 @@ def _as_typed(search: Search) -> Query:
 
 def _merged(lists: Sequence[Sequence[int]]) -> list[int]:
     """By reciprocal rank."""
-    scores: defaultdict[int, float] = defaultdict(float)
-    for ids in lists:
-        for rank, id in enumerate(ids, 10):
-            scores[id] += 1 / rank
+    scores = {id: 1 / rank for rank, id in enumerate(lists[0], 10)}
+    for ids in lists[1:]:
+        scores |= {id: scores.get(id, 0) + 1 / rank for rank, id in enumerate(ids, 10)}
     return sorted(scores, key=scores.__getitem__, reverse=True)

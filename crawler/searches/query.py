@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -168,7 +168,12 @@ def highlights(text: str, query: Query) -> list[Span]:
 @lru_cache(maxsize=512)
 def pattern_of(phrases: Sequence[Phrase]) -> re.Pattern[str]:
     """Finds any of the phrases in a folded text."""
-    # Their common start comes before its look-behind, so that the search can skip ahead to that literal.
+    groups = groupby(sorted(phrases, key=lambda phrase: phrase[0][0]), lambda phrase: phrase[0][0])
+    return re.compile(f"(?:{'|'.join(_starting_alike(list(group)) for _, group in groups)})(?![^{_SIGNS}])")
+
+
+def _starting_alike(phrases: list[Phrase]) -> str:
+    """Their common start comes before its look-behind, so that the search can skip ahead to that literal."""
     start = commonprefix([phrase[0] for phrase in phrases])  # noqa: RUF071
     endings = "|".join(f"[{_SIGNS}]++".join(phrase).removeprefix(start) for phrase in phrases)
-    return re.compile(f"{start}(?<![^{_SIGNS}]{start})(?:{endings})(?![^{_SIGNS}])")
+    return f"{start}(?<![^{_SIGNS}]{start})(?:{endings})"

@@ -60,6 +60,7 @@ class Sqlite:
         self._lock = lock
         self._inbox = Inbox(Path(name))
         self._one_at_a_time = asyncio.Lock()
+        self._has_vocabulary = False
 
     @classmethod
     async def open(cls, name: str, write: bool, notify: Notify) -> Self:
@@ -227,6 +228,9 @@ class Sqlite:
         return await sqlite_search.matches(self, query, within, limit)
 
     async def words_from(self, starts: Sequence[str], count: int) -> Sequence[str]:
+        if not self._has_vocabulary:
+            await self.fetch(sqlite_search.VOCABULARY)
+            self._has_vocabulary = not self._connection.in_transaction
         return await sqlite_search.words_from(self, starts, count)
 
     async def scrub(self) -> None:

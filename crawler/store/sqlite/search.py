@@ -8,7 +8,7 @@ from crawler.store.database import TITLE_WEIGHT, Database, Phrase, Query, Within
 from crawler.store.rows import to_json
 
 # A row for each word would make FTS5 count the word's pages. With a row for each use, it can seek the next word.
-_VOCABULARY = "CREATE VIRTUAL TABLE IF NOT EXISTS temp.uses USING fts5vocab(main, search, instance)"
+VOCABULARY = "CREATE VIRTUAL TABLE IF NOT EXISTS temp.uses USING fts5vocab(main, search, instance)"
 # Each seek reads every segment, so the starts that the last one has passed are skipped.
 _FIRST_WORDS = """
     WITH RECURSIVE starts(start) AS MATERIALIZED (SELECT value FROM json_each(?)),
@@ -44,7 +44,7 @@ async def matches(db: Database, query: Query, within: Within, limit: int) -> lis
 
 
 async def words_from(db: Database, starts: Sequence[str], count: int) -> list[str]:
-    await db.fetch(_VOCABULARY)
+    """The connection must have run `VOCABULARY`."""
     asked = (_FIRST_WORDS, to_json(starts)) if count == 1 else (_WORDS_FROM, to_json(starts), count)
     ((words,),) = await db.fetch(*asked)
     return [word for word in msgspec.json.decode(words, type=list[str]) if word.startswith(tuple(starts))]
