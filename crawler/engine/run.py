@@ -240,6 +240,7 @@ async def _drive(engine: Engine, stop: asyncio.Event, remote_store: bool) -> str
 async def _tidy(db: Database, plan: launch.Plan, clock: Clock, observer: Observer) -> None:
     await removal.purge_hidden(db, clock.now(), plan.profile.keep_hidden)
     await upkeep.trim_ticks(db, clock.now() - _RATE_HISTORY_S)
+    await db.settle_index()
     try:
         await removal.scrub_if_needed(db)
     except ReadersInTheWay as error:

@@ -108,6 +108,9 @@ class Database(Protocol):
     async def index(self, entries: Sequence[tuple[int, IndexEntry]]) -> None:
         """Adds pages to the search index. They come with their ids, in ascending order."""
 
+    async def settle_index(self) -> None:
+        """Does the work that `index` has put off, and that each search would pay for."""
+
     async def clear_index(self) -> None: ...
 
     async def unindex(self, ids: Sequence[int]) -> None:

@@ -52,7 +52,7 @@ async def _copy(old: Database, new: Database, tell: Callable[[str], None]) -> Mo
     async for part in indexing.pages_with_entries(old):
         await writes.insert_pages(new, part)
         pages += len(part)
-    await new.fetch("SELECT gin_clean_pending_list('search_words')")  # every search would read through it
+    await new.settle_index()
     await new.fetch(f"ANALYZE {', '.join(_TABLES)}, pages, contents, search")
     return Moved(urls, pages)
 

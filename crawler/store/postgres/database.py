@@ -37,6 +37,9 @@ _TAKE_RECEIPT = f"""INSERT INTO receipts VALUES (?, ?) ON CONFLICT (writer)
     DO UPDATE SET serial = excluded.serial WHERE receipts.serial < excluded.serial RETURNING {_TIME}"""
 _MAY_ALTER = """SELECT pg_has_role(relowner, 'USAGE') AND current_setting('transaction_read_only') = 'off'
     FROM pg_class WHERE oid = 'urls'::regclass"""
+# For a user who does not own the index, that is left to autovacuum.
+_EMPTY_PENDING_LIST = """SELECT gin_clean_pending_list(oid) FROM pg_class
+    WHERE oid = 'search_words'::regclass AND pg_has_role(relowner, 'USAGE')"""
 _MERGE_TALLIES = """
     WITH ended AS (
         DELETE FROM tallies WHERE session <> 0 AND session NOT IN (SELECT pid FROM pg_stat_activity) RETURNING *)
@@ -124,6 +127,9 @@ class Postgres:
 
     async def index(self, entries: Sequence[tuple[int, IndexEntry]]) -> None:
         await postgres_search.index(self, entries, self._vocabulary)
+
+    async def settle_index(self) -> None:
+        await self.fetch(_EMPTY_PENDING_LIST)
 
     async def clear_index(self) -> None:
         await self.fetch("TRUNCATE search, words")

@@ -201,6 +201,9 @@ class Sqlite:
         packed = [(id, entry.packed) for id, entry in entries]
         await self.bulk("id bigint, packed bytea", packed, "INSERT INTO search_entries SELECT * FROM batch")
 
+    async def settle_index(self) -> None:
+        """FTS5 merges as it goes."""
+
     async def clear_index(self) -> None:
         await self.fetch("INSERT INTO search (search) VALUES ('delete-all')")
         await self.fetch("DELETE FROM search_entries")
