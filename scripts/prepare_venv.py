@@ -1,5 +1,6 @@
 """Makes .venv and installs the project into it, unless that has been done for this pyproject.toml."""
 
+import compileall
 import fcntl
 import hashlib
 import subprocess
@@ -42,6 +43,7 @@ def prepare(extra: str) -> None:
         command = [*PIP, "install", "--quiet", *repair, "--editable", f".[{extra}]" if extra else "."]
         if subprocess.run(command, cwd=ROOT, pass_fds=[project.fileno()]).returncode != 0:
             sys.exit("The install failed; pip says why above. Put that right and try again.")
+        compileall.compile_dir(ROOT / "crawler", quiet=2)  # as pip does, except for an editable install
         STAMP.write_text(" ".join([wanted, *extras, extra]) + "\n")
 
 

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 import crawler
 from crawler.cli import app
@@ -19,7 +18,7 @@ MANUAL = "\n".join(path.read_text() for path in PAGES)
 
 
 def test_every_command_and_option_has_help_and_is_in_the_manual():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in app.commands.items():
         assert f"crawler {name}" in command.help and f"crawler {name}" in MANUAL
         for option in (word for parameter in command.params for word in parameter.opts if word.startswith("--")):
             assert option in MANUAL, f"crawler {name} {option}"

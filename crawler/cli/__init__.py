@@ -2,10 +2,9 @@
 
 import re
 import sys
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer.core import TyperGroup
+import click
 
 from crawler.cli import audit, crawl, explain, export, get, key, reprocess, robots, search, upkeep
 from crawler.cli.output import INTERRUPTED, say
@@ -14,46 +13,32 @@ from crawler.urls import hide_password
 from crawler.version import VERSION
 
 
-class _Commands(TyperGroup):
-    """Hides passwords in usage errors, which quote the arguments that they could not parse."""
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of their use, not of the alphabet
 
-    def invoke(self, ctx: Any) -> Any:
+    def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except typer.TyperException as error:
-            error.message = re.sub(r"\S+", lambda word: hide_password(word[0]), error.message)
+        except click.ClickException as error:  # it quotes the arguments that it could not parse
+            vars(error)["message"] = re.sub(r"\S+", lambda word: hide_password(word[0]), error.message)
             raise
+        except KeyboardInterrupt:  # click would exit with 1
+            sys.exit(INTERRUPTED)
 
 
-app = typer.Typer(
+@click.group(
     cls=_Commands,
-    help="A fast, resumable web crawler that obeys what site owners ask. Start with: crawler crawl https://example.org/",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+    commands=[
+        *(crawl.crawl, get.get, explain.status, search.search, search.cached, export.export, upkeep.forget),
+        *(explain.why, explain.urls, robots.robots, audit.audit, explain.serve, upkeep.move, reprocess.reprocess),
+        key.key,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _command in (
-    *(crawl.crawl, get.get, explain.status, search.search, search.cached, export.export, upkeep.forget),
-    *(explain.why, explain.urls, robots.robots, audit.audit, explain.serve, upkeep.move, reprocess.reprocess),
-    key.key,
-):
-    app.command(cls=search.SearchCommand if _command is search.search else None)(_command)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"polite-crawler {VERSION}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None: ...
+@click.version_option(VERSION, message="polite-crawler %(version)s", help="Show the version.")
+def app() -> None:
+    """A fast, resumable web crawler that obeys what site owners ask. Start with: crawler crawl https://example.org/"""
 
 
 def main() -> None:

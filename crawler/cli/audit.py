@@ -1,39 +1,50 @@
 """`crawler audit`, and its report as text."""
 
+import sys
 from collections.abc import Callable, Iterator
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from crawler.cli.output import Db, Json, PageProgress, Site, option, print_json, print_lines, say
-from crawler.messages.text import DEFAULT_DB, command, count, for_crawl
+from crawler.cli.output import (
+    PageProgress,
+    db_option,
+    json_option,
+    option,
+    print_json,
+    print_lines,
+    say,
+    site_option,
+)
+from crawler.messages.text import command, count, for_crawl
 
 if TYPE_CHECKING:
     from crawler.audits import Audit, Finding, Section
+    from crawler.robots.lint.problems import Level
 
 _FINDINGS_SHOWN = 5
 _PLACES_SHOWN = 3
+_LEVELS: "tuple[Level, ...]" = ("error", "warning", "note")
 
 
-class _Level(StrEnum):
-    error = "error"
-    warning = "warning"
-    note = "note"
-
-
+@click.command
+@db_option
+@click.option(
+    "--fail-on", type=click.Choice(_LEVELS, case_sensitive=False), help="Exit with 1 if anything is this bad, or worse."
+)
+@option("--limit", "N", "Findings to list of each kind. [default: 5; with --json, 1000]", type=int)
+@site_option
+@option("--url", "URL", "Only the findings on this URL, with every page that holds it.")
+@option("--places", "N", "Pages to list for each finding. [default: 3; with --json, 10]", type=int)
+@json_option
 def audit(
-    db: Db = DEFAULT_DB,
-    fail_on: Annotated[
-        _Level | None, typer.Option(case_sensitive=False, help="Exit with 1 if anything is this bad, or worse.")
-    ] = None,
-    limit: Annotated[
-        int | None, typer.Option(metavar="N", help="Findings to list of each kind. [default: 5; with --json, 1000]")
-    ] = None,
-    site: Site = None,
-    url: Annotated[str | None, option("URL", "Only the findings on this URL, with every page that holds it.")] = None,
-    places: Annotated[int | None, option("N", "Pages to list for each finding. [default: 3; with --json, 10]")] = None,
-    as_json: Json = False,
+    db: str,
+    fail_on: "Level | None",
+    limit: int | None,
+    site: str | None,
+    url: str | None,
+    places: int | None,
+    as_json: bool,
 ) -> None:
     """Report the mistakes on a crawled site, worst first. Makes no request.
 
@@ -70,14 +81,14 @@ def audit(
         say(f"After mending, fetch it all again with: {command('crawl --refresh --older-than 0s', db)}")
     if report.queued:
         say(f"The crawl has {count(report.queued, 'URL')} still to fetch, so there may be more to find.")
-    raise typer.Exit(1 if fail_on and report.reaches(fail_on.value) else 0)
+    sys.exit(1 if fail_on and report.reaches(fail_on) else 0)
 
 
 def _text_lines(report: "Audit") -> Iterator[str]:
     for section in report.sections:
         yield from _section_lines(section)
         yield ""
-    found = ", ".join(count(report.count(level.value), level) for level in _Level)
+    found = ", ".join(count(report.count(level), level) for level in _LEVELS)
     yield (
         f"{found if report.sections else 'Nothing found'} in {count(report.pages, 'page')} "
         f"on {count(report.origins, 'origin')}, crawled as {report.agent}."

@@ -3,59 +3,68 @@
 import gc
 import os
 import signal
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from crawler.cli.output import INTERRUPTED, Db, option, say
-from crawler.messages.text import DEFAULT_DB
+from crawler.cli.output import INTERRUPTED, db_option, field_option, option, say
 
 if TYPE_CHECKING:
     from crawler.engine.records import CrawlRequest, Summary
     from crawler.seeds import Seed
 
-Fields = Annotated[
-    list[str] | None, option("NAME=SELECTOR[@ATTRIBUTE]", "A value to read from each page. Repeatable.", "--field")
-]
 
-
+@click.command
+@click.argument("urls", metavar="[URL]...", nargs=-1, help="Seeds: URLs or bare domains.")
+@option("--seeds", "FILE", "A list, CSV or TSV of seeds; - reads stdin.")
+@db_option
+@option("--agent", "NAME", "A profile of the config file, or else the product token.")
+@option("--config", "FILE", "A TOML file of agent profiles.", type=Path)
+@option("--delay", "S", "Seconds between requests to a host. [default: 1]")
+@option("--per-host", "N", "Requests at a time to a host of your own. [default: 1]", type=int)
+@option("--wait", "S", "The longest back-off that holds the run open. [default: 60]")
+@option("--scope", "prefix|host|domain|any", "How far from the seeds. [default: host]")
+@option("--include", "GLOB", "Follow only links that match. Repeatable.", multiple=True)
+@option("--exclude", "GLOB", "Skip URLs that match. Repeatable.", multiple=True)
+@option("--not-a-trap", "GLOB", "Never take these URLs for a trap. Repeatable.", multiple=True)
+@option("--max-pages", "N", "Stop this run after N pages.", type=int)
+@option("--max-pages-per-host", "N", "Fetch at most N pages of each host.", type=int)
+@option("--max-depth", "N", "Follow at most N links from a seed.", type=int)
+@option("--max-time", "S", "Stop this run after S seconds, or 30m or 2h.")
+@field_option
+@option("--workers", "N", "Processes that parse pages. [default: by the cores]", type=int)
+@click.option("--render/--no-render", default=None, help="Run the scripts of pages that need it, in a browser.")
+@click.option(
+    "--check-links/--no-check-links",
+    default=None,
+    help="Also ask for outside links, images, styles and scripts, for the audit.",
+)
+@click.option("--retry-failed", is_flag=True, help="Queue the failed URLs again.")
+@click.option("--refresh", is_flag=True, help="Revisit the pages that are due.")
+@option("--older-than", "AGE", "With --refresh: revisit by age, like 0s, 12h or 7d.")
 def crawl(
-    context: typer.Context,
-    urls: Annotated[list[str] | None, typer.Argument(metavar="[URL]...", help="Seeds: URLs or bare domains.")] = None,
-    seeds: Annotated[str | None, option("FILE", "A list, CSV or TSV of seeds; - reads stdin.")] = None,
-    db: Db = DEFAULT_DB,
-    agent: Annotated[str | None, option("NAME", "A profile of the config file, or else the product token.")] = None,
-    config: Annotated[Path | None, option("FILE", "A TOML file of agent profiles.")] = None,
-    delay: Annotated[str | None, option("S", "Seconds between requests to a host. [default: 1]")] = None,
-    per_host: Annotated[int | None, option("N", "Requests at a time to a host of your own. [default: 1]")] = None,
-    wait: Annotated[str | None, option("S", "The longest back-off that holds the run open. [default: 60]")] = None,
-    scope: Annotated[str | None, option("prefix|host|domain|any", "How far from the seeds. [default: host]")] = None,
-    include: Annotated[list[str] | None, option("GLOB", "Follow only links that match. Repeatable.")] = None,
-    exclude: Annotated[list[str] | None, option("GLOB", "Skip URLs that match. Repeatable.")] = None,
-    not_a_trap: Annotated[list[str] | None, option("GLOB", "Never take these URLs for a trap. Repeatable.")] = None,
-    max_pages: Annotated[int | None, option("N", "Stop this run after N pages.")] = None,
-    max_pages_per_host: Annotated[int | None, option("N", "Fetch at most N pages of each host.")] = None,
-    max_depth: Annotated[int | None, option("N", "Follow at most N links from a seed.")] = None,
-    max_time: Annotated[str | None, option("S", "Stop this run after S seconds, or 30m or 2h.")] = None,
-    field: Fields = None,
-    workers: Annotated[int | None, option("N", "Processes that parse pages. [default: by the cores]")] = None,
-    render: Annotated[bool | None, typer.Option(help="Run the scripts of pages that need it, in a browser.")] = None,
-    check_links: Annotated[
-        bool | None, typer.Option(help="Also ask for outside links, images, styles and scripts, for the audit.")
-    ] = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Queue the failed URLs again.")] = False,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Revisit the pages that are due.")] = False,
-    older_than: Annotated[str | None, option("AGE", "With --refresh: revisit by age, like 0s, 12h or 7d.")] = None,
+    urls: tuple[str, ...],
+    seeds: str | None,
+    db: str,
+    agent: str | None,
+    config: Path | None,
+    field: tuple[str, ...],
+    retry_failed: bool,
+    refresh: bool,
+    older_than: str | None,
+    **options: Any,
 ) -> None:
     """Start a crawl, or carry one on.
 
     Example: crawler crawl https://example.org/ --max-pages 100
     """
     gc.disable()  # imports make only what stays
+    context = click.get_current_context()
     context.call_on_close(gc.enable)
     from crawler.model.pages import PAGE_READER
     from crawler.workers.spawning import started_ahead
@@ -66,34 +75,19 @@ def crawl(
     from crawler.config.fields import typed_fields
     from crawler.engine.records import CrawlRequest
 
-    options: dict[str, object] = {
-        "delay": delay,
-        "per_host": per_host,
-        "wait": wait,
-        "scope": scope,
-        "include": _globs(include),
-        "exclude": _globs(exclude),
-        "not_a_trap": _globs(not_a_trap),
-        "max_pages": max_pages,
-        "max_pages_per_host": max_pages_per_host,
-        "max_depth": max_depth,
-        "max_time": max_time,
-        "workers": workers,
-        "render": render,
-        "check_links": check_links,
-    }
+    options |= {name: _globs(options[name]) for name in ("include", "exclude", "not_a_trap")}
     age_s = None if older_than is None else parse_duration(older_than)
-    request = CrawlRequest(_seeds_from(urls or [], seeds), db, agent, config, options, retry_failed, refresh, age_s)
-    request.fields = typed_fields(field or ())
-    raise typer.Exit(_run_in_terminal(request))
+    request = CrawlRequest(_seeds_from(urls, seeds), db, agent, config, options, retry_failed, refresh, age_s)
+    request.fields = typed_fields(field)
+    sys.exit(_run_in_terminal(request))
 
 
-def _globs(given: list[str] | None) -> list[str] | None:
+def _globs(given: Sequence[str]) -> list[str] | None:
     """`--exclude ''` clears the remembered patterns."""
     return [glob for glob in given if glob] if given else None
 
 
-def _seeds_from(urls: list[str], file: str | None) -> "Iterable[Seed]":
+def _seeds_from(urls: Sequence[str], file: str | None) -> "Iterable[Seed]":
     from crawler.seeds import read_seeds, typed_seeds
 
     typed = list(typed_seeds(urls))

@@ -1,12 +1,12 @@
 """`crawler status`, `why`, `urls` and `serve`: the commands that show how a crawl stands."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from crawler.cli.output import Db, Json, print_json, print_lines, say
-from crawler.messages.text import DEFAULT_DB, command, with_detail
+from crawler.cli.output import db_option, json_option, option, print_json, print_lines, say
+from crawler.messages.text import command, with_detail
 
 if TYPE_CHECKING:
     from crawler.explain.urls import ListedUrl
@@ -16,23 +16,23 @@ _SORT_HELP = "attention (hosts in trouble, then the longest queues), name, queue
 _STATES = "queued, indexed, unindexed, redirected, disallowed, skipped, failed or gone."
 
 
-def status(
-    host: Annotated[str | None, typer.Argument(metavar="[HOST]", help="Show this host in full.")] = None,
-    db: Db = DEFAULT_DB,
-    every: Annotated[bool, typer.Option("--all", help="List every host, not just the first 20.")] = False,
-    sort: Annotated[str, typer.Option(metavar="ORDER", help=_SORT_HELP)] = "attention",
-    json: Json = False,
-) -> None:
+@click.command
+@click.argument("host", metavar="[HOST]", required=False, help="Show this host in full.")
+@db_option
+@click.option("--all", "every", is_flag=True, help="List every host, not just the first 20.")
+@option("--sort", "ORDER", _SORT_HELP, default="attention")
+@json_option
+def status(host: str | None, db: str, every: bool, sort: str, as_json: bool) -> None:
     """Show how a crawl stands, and each host's pace and robots.txt.
 
     Example: crawler status --sort delay
     """
     import asyncio
 
-    asyncio.run(_print_status(host, db, every, sort, json))
+    asyncio.run(_print_status(host, db, every, sort, as_json))
 
 
-async def _print_status(host: str | None, db: str, every: bool, sort: str, json: bool) -> None:
+async def _print_status(host: str | None, db: str, every: bool, sort: str, as_json: bool) -> None:
     from crawler.cli.overview import host_lines, summary_lines, table_lines
     from crawler.explain import hosts
     from crawler.explain.status import status
@@ -41,20 +41,20 @@ async def _print_status(host: str | None, db: str, every: bool, sort: str, json:
     order = hosts.sort_named(sort)
     async with connect(db) as database:
         found = await status(database)
-        if host is None and not json:
+        if host is None and not as_json:
             print_lines(summary_lines(found))
         found.hosts = await hosts.host_page(database, host, sort=order, limit=None if every else hosts.HOSTS_SHOWN)
-    if json:
+    if as_json:
         print_json([found])
     else:
         print_lines(table_lines(found, db) if host is None else host_lines(found))
 
 
-def why(
-    url: Annotated[str, typer.Argument(metavar="URL", help="In any spelling; it need not have been crawled.")],
-    db: Db = DEFAULT_DB,
-    json: Json = False,
-) -> None:
+@click.command
+@click.argument("url", metavar="URL", help="In any spelling; it need not have been crawled.")
+@db_option
+@json_option
+def why(url: str, db: str, as_json: bool) -> None:
     """Tell what became of a URL, and why.
 
     Example: crawler why example.org/private/report.html
@@ -64,7 +64,7 @@ def why(
     from crawler.api import reading
 
     story = asyncio.run(reading.why(url, db=db))
-    if json:
+    if as_json:
         print_json([story])
     else:
         print_lines(story_lines(story, db))
@@ -81,22 +81,22 @@ def story_lines(story: "Story", db: str) -> Iterator[str]:
             yield f"{'' if number else label:<12}{line}"
 
 
-def urls(
-    state: Annotated[str | None, typer.Option("--state", metavar="STATE", help=_STATES)] = None,
-    reason: Annotated[str | None, typer.Option(metavar="WORD", help="A reason, such as noindex or timeout.")] = None,
-    db: Db = DEFAULT_DB,
-    json: Json = False,
-) -> None:
+@click.command
+@option("--state", "STATE", _STATES)
+@option("--reason", "WORD", "A reason, such as noindex or timeout.")
+@db_option
+@json_option
+def urls(state: str | None, reason: str | None, db: str, as_json: bool) -> None:
     """List the crawl's URLs, with the state and reason of each.
 
     Example: crawler urls --state disallowed
     """
     import asyncio
 
-    asyncio.run(_print_urls(state, reason, db, json))
+    asyncio.run(_print_urls(state, reason, db, as_json))
 
 
-async def _print_urls(state: str | None, reason: str | None, db: str, json: bool) -> None:
+async def _print_urls(state: str | None, reason: str | None, db: str, as_json: bool) -> None:
     from crawler.explain.urls import url_pages
     from crawler.store import connect
 
@@ -104,7 +104,7 @@ async def _print_urls(state: str | None, reason: str | None, db: str, json: bool
         async for page in url_pages(database, state, reason):
             if not page.total:
                 say(f"No URL matches. `{command('status', db)}` counts the outcomes.")
-            elif json:
+            elif as_json:
                 print_json(page.urls)
             else:
                 print_lines(map(_line, page.urls))
@@ -115,12 +115,10 @@ def _line(url: "ListedUrl") -> str:
     return f"{url.state:<10}  {url.reason:<18}  {url.url}  {note}"
 
 
-def serve(
-    db: Db = DEFAULT_DB,
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="The port on 127.0.0.1; 0 takes any free one.")
-    ] = 8080,
-) -> None:
+@click.command
+@db_option
+@option("--port", "N", "The port on 127.0.0.1; 0 takes any free one.", type=click.IntRange(0, 65535), default=8080)
+def serve(db: str, port: int) -> None:
     """Show a crawl in the browser, running or finished: overview, search, robots.txt tester and audit.
 
     Example: crawler serve --port 9000
@@ -139,7 +137,7 @@ def serve(
             remark = f"{error}\nThe page shows the crawl as soon as it can be read. Stop with Ctrl-C."
 
         def announce(url: str) -> None:
-            typer.echo(f"Serving at {url}")
+            click.echo(f"Serving at {url}")
             say(remark)
 
         await server.serve(db, port, announce)

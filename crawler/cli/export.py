@@ -2,13 +2,13 @@
 
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-import typer
+import click
 
-from crawler.cli.output import Db, PageProgress, Site, option, say
+from crawler.cli.output import PageProgress, db_option, option, say, site_option
 from crawler.exports import FORMATS
-from crawler.messages.text import DEFAULT_DB, command, count
+from crawler.messages.text import command, count
 from crawler.urls import hide_password
 
 if TYPE_CHECKING:
@@ -31,22 +31,30 @@ _WHY = {
 }
 
 
+@click.command
+@option("--format", "|".join(FORMATS), "[default: by the ending of --out, or else jsonl]")
+@option("--out", "PATH", "A file (.gz is compressed), or a folder for markdown.")
+@db_option
+@site_option
+@option("--language", "CODE", "Only pages in this language, or these: en,pt-BR.", multiple=True)
+@click.option("--unique", is_flag=True, help="Leave out duplicates and near duplicates.")
+@option("--purpose", "search|ai-input|ai-train", "What the pages are for. [default: as crawled]")
+@click.option("--changed", is_flag=True, help="Only what the last run changed, with removals.")
+@option("--columns", "A,B", "Only these fields, which skips the work for the rest.", multiple=True)
+@click.option("--markdown", is_flag=True, help="Add each page's Markdown to its record.")
+@click.option("--no-link-targets", is_flag=True, help="In Markdown, keep only the words of links and images.")
 def export(
-    format: Annotated[str | None, option("|".join(FORMATS), "[default: by the ending of --out, or else jsonl]")] = None,
-    out: Annotated[str | None, option("PATH", "A file (.gz is compressed), or a folder for markdown.")] = None,
-    db: Db = DEFAULT_DB,
-    site: Site = None,
-    language: Annotated[list[str] | None, option("CODE", "Only pages in this language, or these: en,pt-BR.")] = None,
-    unique: Annotated[bool, typer.Option("--unique", help="Leave out duplicates and near duplicates.")] = False,
-    purpose: Annotated[
-        str | None, option("search|ai-input|ai-train", "What the pages are for. [default: as crawled]")
-    ] = None,
-    changed: Annotated[bool, typer.Option("--changed", help="Only what the last run changed, with removals.")] = False,
-    columns: Annotated[list[str] | None, option("A,B", "Only these fields, which skips the work for the rest.")] = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Add each page's Markdown to its record.")] = False,
-    no_link_targets: Annotated[
-        bool, typer.Option("--no-link-targets", help="In Markdown, keep only the words of links and images.")
-    ] = False,
+    format: str | None,
+    out: str | None,
+    db: str,
+    site: str | None,
+    language: tuple[str, ...],
+    unique: bool,
+    purpose: str | None,
+    changed: bool,
+    columns: tuple[str, ...],
+    markdown: bool,
+    no_link_targets: bool,
 ) -> None:
     """Write the pages out, as far as their owners allow.
 
@@ -70,8 +78,8 @@ def export(
                     purpose=cast(Any, purpose),  # the API checks it
                     markdown=markdown,
                     unique=unique,
-                    language=language,
-                    columns=columns,
+                    language=language or None,
+                    columns=columns or None,
                     link_targets=not no_link_targets,
                 )
             )

@@ -1,12 +1,11 @@
 """`crawler get`: one page, on standard output."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from crawler.cli.crawl import Fields
-from crawler.cli.output import option, print_json, print_text, say
+from crawler.cli.output import field_option, option, print_json, print_text, say
 from crawler.errors import CrawlerError, UsageError
 from crawler.safe_text import without_controls
 
@@ -16,15 +15,15 @@ if TYPE_CHECKING:
 _FORMATS = ("markdown", "text", "json")
 
 
+@click.command
+@click.argument("url", metavar="URL", help="A URL or a bare domain.")
+@option("--format", "markdown|text|json", "[default: markdown, or json with --field]")
+@field_option
+@click.option("--render/--no-render", default=None, help="Run its scripts in a browser, if it needs that.")
+@option("--agent", "NAME", "A profile of the config file, or else the product token.")
+@option("--config", "FILE", "A TOML file of agent profiles.", type=Path)
 def get(
-    url: Annotated[str, typer.Argument(metavar="URL", help="A URL or a bare domain.")],
-    format: Annotated[
-        str | None, option("markdown|text|json", "[default: markdown, or json with --field]", "--format")
-    ] = None,
-    field: Fields = None,
-    render: Annotated[bool | None, typer.Option(help="Run its scripts in a browser, if it needs that.")] = None,
-    agent: Annotated[str | None, option("NAME", "A profile of the config file, or else the product token.")] = None,
-    config: Annotated[Path | None, option("FILE", "A TOML file of agent profiles.")] = None,
+    url: str, format: str | None, field: tuple[str, ...], render: bool | None, agent: str | None, config: Path | None
 ) -> None:
     """Print one page's main content, or its record. No database is made.
 
@@ -42,7 +41,7 @@ def get(
         raise UsageError(f"There is no format {format!r}. Choose one of {', '.join(_FORMATS)}.")
     if field and chosen != "json":
         raise UsageError(f"Fields are part of a record, and --format {chosen} has none. Use --format json.")
-    options = CrawlOptions(fields=typed_fields(field or ()))
+    options = CrawlOptions(fields=typed_fields(field))
     if render is not None:
         options["render"] = render
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)  # the user can do nothing about a malformed cookie

@@ -6,9 +6,9 @@ import shlex
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from crawler.cli.output import option, print_text, say
 
@@ -16,15 +16,16 @@ if TYPE_CHECKING:
     from crawler.config.key_file import SigningKey
 
 
-def key(
-    files: Annotated[
-        list[str],
-        typer.Argument(metavar="FILE", help="The private key. Name two to publish an old one beside a new one."),
-    ],
-    signature_agent: Annotated[
-        str | None, option("URL", "The site that will publish the directory. Adds the headers that sign it.")
-    ] = None,
-) -> None:
+@click.command
+@click.argument(
+    "files",
+    metavar="FILE",
+    nargs=-1,
+    required=True,
+    help="The private key. Name two to publish an old one beside a new one.",
+)
+@option("--signature-agent", "URL", "The site that will publish the directory. Adds the headers that sign it.")
+def key(files: tuple[str, ...], signature_agent: str | None) -> None:
     """Make a key to sign requests with, and print its directory.
 
     A file that exists is only read. The directory is public, and goes to standard output.
@@ -35,7 +36,7 @@ def key(
     from crawler.config.key_file import make_key, read_key
     from crawler.fetch import signing
 
-    files = [values.read_table({"FILE": file}, {"FILE": values.key_path}, str)["FILE"] for file in files]
+    files = tuple(values.read_table({"FILE": file}, {"FILE": values.key_path}, str)["FILE"] for file in files)
     if signature_agent is not None:
         name = "--signature-agent"
         signature_agent = values.read_table({name: signature_agent}, {name: values.signature_agent}, str)[name]

@@ -2,26 +2,29 @@
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Annotated, Self
+from typing import Any, Self
 
-import typer
+import click
 
+from crawler.messages.text import DEFAULT_DB
 from crawler.safe_text import printable, to_ascii_json
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
-Db = Annotated[str, typer.Option("--db", metavar="FILE", help="The crawl: a SQLite file or a postgresql:// URL.")]
-Site = Annotated[
-    str | None, typer.Option(metavar="HOST[/PATH]", help="Only this host and its subdomains, or a path on them.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+
+def option(name: str, metavar: str, help: str, *parameter: str, **settings: Any) -> Callable[[Any], Any]:
+    """One that takes a value."""
+    return click.option(name, *parameter, metavar=metavar, help=help, show_default=True, **settings)
 
 
-def option(metavar: str, help: str, *names: str) -> object:
-    """An option whose help states its default, if it has one."""
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+db_option = option("--db", "FILE", "The crawl: a SQLite file or a postgresql:// URL.", default=DEFAULT_DB)
+site_option = option("--site", "HOST[/PATH]", "Only this host and its subdomains, or a path on them.")
+field_option = option(
+    "--field", "NAME=SELECTOR[@ATTRIBUTE]", "A value to read from each page. Repeatable.", multiple=True
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 
 
 def say(message: str = "") -> None:
@@ -36,7 +39,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_text(text: str) -> None:
-    """For text that is safe already. The flush lets typer end quietly on a closed pipe."""
+    """For text that is safe already. The flush lets click end quietly on a closed pipe."""
     sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))
     sys.stdout.flush()
 

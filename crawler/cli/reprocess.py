@@ -2,28 +2,23 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from crawler.cli.crawl import Fields
-from crawler.cli.output import Db, PageProgress, say
-from crawler.messages.text import DEFAULT_DB, command, count
+from crawler.cli.output import PageProgress, db_option, field_option, option, say
+from crawler.messages.text import command, count
 
 if TYPE_CHECKING:
     from crawler.engine.reprocess import Reprocessed
 
 
-def reprocess(
-    db: Db = DEFAULT_DB,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A TOML file of agent profiles. [default: the crawl's]")
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Processes that parse pages. [default: by the cores]")
-    ] = None,
-    field: Fields = None,
-) -> None:
+@click.command
+@db_option
+@option("--config", "FILE", "A TOML file of agent profiles. [default: the crawl's]", type=Path)
+@option("--workers", "N", "Processes that parse pages. [default: by the cores]", type=int)
+@field_option
+def reprocess(db: str, config: Path | None, workers: int | None, field: tuple[str, ...]) -> None:
     """Read the stored pages again, with today's code and settings.
 
     It makes no request. After an interruption, the same command carries on.
@@ -47,7 +42,7 @@ def reprocess(
     try:
         with progress:
             result = asyncio.run(
-                upkeep.reprocess(db=db, config=config, workers=workers, fields=typed_fields(field or ()), progress=show)
+                upkeep.reprocess(db=db, config=config, workers=workers, fields=typed_fields(field), progress=show)
             )
     except KeyboardInterrupt:
         say("Interrupted. Run the same command again to carry on.")

@@ -1,13 +1,14 @@
 """`crawler robots`, and the tester's report as text."""
 
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from crawler.cli.output import Json, option, print_json, print_lines, say
+from crawler.cli.output import json_option, option, print_json, print_lines, say
 from crawler.errors import StoreError
 from crawler.messages.text import DEFAULT_DB, EXTENTS, count, verdict_reason
 
@@ -18,18 +19,26 @@ _RULES_SHOWN = 15
 _ORIGINS_SHOWN = 3
 
 
+@click.command
+@click.argument("source", metavar="FILE_OR_SITE", help="A robots.txt, or a site to fetch one from.")
+@click.argument("urls", metavar="[URL]...", nargs=-1, help="URLs or paths to judge.")
+@option("--agent", "NAME", "Whom to judge for. Repeatable. [default: *]", "agents", multiple=True)
+@option("--against", "OLD_FILE", "List what changes from this file or site.")
+@option("--db", "FILE", "A crawl to take URLs from. [default: crawl.db, if any]")
+@option("--site", "ORIGIN", "Whose file it is, in a crawl of several sites.")
+@option("--config", "FILE", "The proxy, CA and password to ask a site with.", type=Path)
+@option("--limit", "N", "Changed URLs to list.", default=1000)
+@json_option
 def robots(
-    source: Annotated[str, typer.Argument(metavar="FILE_OR_SITE", help="A robots.txt, or a site to fetch one from.")],
-    urls: Annotated[list[str] | None, typer.Argument(metavar="[URL]...", help="URLs or paths to judge.")] = None,
-    agents: Annotated[
-        list[str] | None, option("NAME", "Whom to judge for. Repeatable. [default: *]", "--agent")
-    ] = None,
-    against: Annotated[str | None, option("OLD_FILE", "List what changes from this file or site.", "--against")] = None,
-    db: Annotated[str | None, option("FILE", "A crawl to take URLs from. [default: crawl.db, if any]", "--db")] = None,
-    site: Annotated[str | None, option("ORIGIN", "Whose file it is, in a crawl of several sites.", "--site")] = None,
-    config: Annotated[Path | None, option("FILE", "The proxy, CA and password to ask a site with.", "--config")] = None,
-    limit: Annotated[int, typer.Option(metavar="N", help="Changed URLs to list.")] = 1000,
-    as_json: Json = False,
+    source: str,
+    urls: tuple[str, ...],
+    agents: tuple[str, ...],
+    against: str | None,
+    db: str | None,
+    site: str | None,
+    config: Path | None,
+    limit: int,
+    as_json: bool,
 ) -> None:
     """Test a robots.txt: verdicts on URLs, or who is shut out and what is wrong.
 
@@ -45,8 +54,8 @@ def robots(
         return asyncio.run(
             check_robots(
                 source,
-                urls or (),
-                agents=agents or (),
+                urls,
+                agents=agents,
                 against=against,
                 db=crawl,
                 site=site,
@@ -68,7 +77,7 @@ def robots(
         print_lines(_text_lines(report))
     for remark in _remarks(report):
         say(remark)
-    raise typer.Exit(0 if report.allowed else 1)
+    sys.exit(0 if report.allowed else 1)
 
 
 def _json_records(report: "RobotsReport") -> list[object]:

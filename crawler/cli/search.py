@@ -3,14 +3,12 @@
 import os
 import sys
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-import typer
-from typer.core import TyperCommand
+import click
 
-from crawler.cli.output import Db, Json, Site, print_json, print_text, say
+from crawler.cli.output import db_option, json_option, option, print_json, print_text, say, site_option
 from crawler.errors import CrawlerError
-from crawler.messages.text import DEFAULT_DB
 from crawler.safe_text import printable
 
 if TYPE_CHECKING:
@@ -18,10 +16,10 @@ if TYPE_CHECKING:
     from crawler.searches.results import Result, Results
 
 
-class SearchCommand(TyperCommand):
+class _SearchCommand(click.Command):
     """Reads `-word` and `--word` as a part of the query, unless that is one of our options or a slip for one."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = ["--", *(name for parameter in self.get_params(ctx) for name in parameter.opts)]
 
         def is_query(word: str) -> bool:
@@ -32,18 +30,22 @@ class SearchCommand(TyperCommand):
         return super().parse_args(ctx, [f" {word}" if is_query(word) else word for word in args])
 
 
+@click.command(cls=_SearchCommand)
+@click.argument("query", metavar="QUERY...", nargs=-1, required=True, help='Words, "a phrase", -excluded, site:HOST.')
+@db_option
+@site_option
+@option("--language", "CODE", "Only pages in this language, or these: en,pt-BR.", multiple=True)
+@option("--limit", "N", "The most results to show.", default=10)
+@click.option("--blocked", is_flag=True, help="List URLs that robots.txt blocks, by the words that link to them.")
+@json_option
 def search(
-    query: Annotated[list[str], typer.Argument(metavar="QUERY...", help='Words, "a phrase", -excluded, site:HOST.')],
-    db: Db = DEFAULT_DB,
-    site: Site = None,
-    language: Annotated[
-        list[str] | None, typer.Option(metavar="CODE", help="Only pages in this language, or these: en,pt-BR.")
-    ] = None,
-    limit: Annotated[int, typer.Option(metavar="N", help="The most results to show.")] = 10,
-    blocked: Annotated[
-        bool, typer.Option("--blocked", help="List URLs that robots.txt blocks, by the words that link to them.")
-    ] = False,
-    as_json: Json = False,
+    query: tuple[str, ...],
+    db: str,
+    site: str | None,
+    language: tuple[str, ...],
+    limit: int,
+    blocked: bool,
+    as_json: bool,
 ) -> None:
     """Search the pages of a crawl, running or finished.
 
@@ -65,7 +67,7 @@ def search(
         print_json(found.results)
     else:
         print_text("".join(f"{_entry(result)}\n" for result in found.results))
-    for remark in report.search_remarks(typed, found, site, blocked, ",".join(language or ())):
+    for remark in report.search_remarks(typed, found, site, blocked, ",".join(language)):
         say(remark)
     if found.more and not as_json:
         say(f"There are more results: raise --limit above {limit}.")
@@ -94,12 +96,13 @@ def _marked(text: str, spans: "list[Span]", *, bold: bool) -> str:
 def _styled(text: str, *, bold: bool = False, fg: str | None = None) -> str:
     if not (text and (bold or fg) and sys.stdout.isatty()):
         return printable(text)
-    return typer.style(printable(text), bold=bold or None, fg=None if os.environ.get("NO_COLOR") else fg)
+    return click.style(printable(text), bold=bold or None, fg=None if os.environ.get("NO_COLOR") else fg)
 
 
-def cached(
-    url: Annotated[str, typer.Argument(metavar="URL", help="A page of the crawl.")], db: Db = DEFAULT_DB
-) -> None:
+@click.command
+@click.argument("url", metavar="URL", help="A page of the crawl.")
+@db_option
+def cached(url: str, db: str) -> None:
     """Print the stored copy of a page, or why there is none.
 
     Example: crawler cached https://example.org/about > about.html

@@ -1,20 +1,15 @@
 """The commands that change a stored crawl without crawling."""
 
-from typing import Annotated
+import click
 
-import typer
-
-from crawler.cli.output import Db, say
+from crawler.cli.output import db_option, option, say
 from crawler.messages.text import DEFAULT_DB, command, count
 
 
-def forget(
-    url: Annotated[
-        str,
-        typer.Argument(metavar="URL_OR_PREFIX", help="Covers the URL and what is below it. End any prefix with *."),
-    ],
-    db: Db = DEFAULT_DB,
-) -> None:
+@click.command
+@click.argument("url", metavar="URL_OR_PREFIX", help="Covers the URL and what is below it. End any prefix with *.")
+@db_option
+def forget(url: str, db: str) -> None:
     """Erase pages for good, and never fetch them again.
 
     This cannot be undone. It works during a crawl too.
@@ -36,10 +31,10 @@ def forget(
     say(f"This crawl will not fetch {covered}.")
 
 
-def move(
-    to: Annotated[str, typer.Argument(metavar="TO", help="The postgresql:// URL of a database with no crawl.")],
-    db: Annotated[str, typer.Option("--db", metavar="FILE", help="The SQLite file. It stays as it is.")] = DEFAULT_DB,
-) -> None:
+@click.command
+@click.argument("to", metavar="TO", help="The postgresql:// URL of a database with no crawl.")
+@option("--db", "FILE", "The SQLite file. It stays as it is.", default=DEFAULT_DB)
+def move(to: str, db: str) -> None:
     """Copy a crawl into PostgreSQL, for many machines to carry on.
 
     Example: crawler move postgresql://crawler@db.example.org/crawl --db crawl.db

@@ -9,11 +9,10 @@ from contextlib import closing, suppress
 from datetime import UTC
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import crawler
-from crawler.cli.search import SearchCommand, search
+from crawler.cli import app
 from tests.pages.test_process import make_pdf
 from tests.support.crawls import COMMAND, Crawl
 from tests.support.disk import stored_bytes
@@ -132,9 +131,7 @@ def test_a_blocked_url_is_listed_bare(shared):
 )
 def test_anything_typed_is_a_query(shared, words, paths):
     crawl, site = shared
-    app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
-    app.command(cls=SearchCommand)(search)
-    done = CliRunner().invoke(app, [*words, "--db", crawl.db])
+    done = CliRunner().invoke(app, ["search", *words, "--db", crawl.db])
     assert done.exit_code == 0
     assert [word.removeprefix(site.origin) for word in done.stdout.split() if "://" in word] == paths
     assert paths or done.stderr.startswith("No ")

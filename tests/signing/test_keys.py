@@ -8,11 +8,11 @@ from base64 import b64encode
 from hashlib import sha256
 
 import pytest
+from click.testing import CliRunner
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
-from typer.testing import CliRunner
 
 from crawler.cli import app
 from crawler.config import load_profile
