@@ -22,7 +22,7 @@ from crawler.output.scratch import scratch_database
 from crawler.urls import without_route
 from crawler.workers.ahead import map_ahead
 
-_THREAD_BYTES = 8 << 10  # a smaller record is compressed in less time than it takes to hand it over
+_GROUP_BYTES = 256 << 10  # handing a single record to a thread would cost about as much as compressing it
 
 
 async def write(source: ExportSource, out: Path | None) -> None:
@@ -35,23 +35,31 @@ async def write(source: ExportSource, out: Path | None) -> None:
 
 
 async def _write_records(source: ExportSource, file: BinaryIO, out: Path | None) -> None:
-    """Each record is compressed by itself, so that a replay tool can seek to it."""
-    compress, records = is_gzip(out), _records(source, RecordMaker(source.user_agent), out)
+    groups = _grouped(_records(source, RecordMaker(source.user_agent), out))
     with ThreadPoolExecutor(2) as threads:
 
-        def start(record: bytes) -> asyncio.Future[bytes] | None:
-            return (
-                asyncio.wrap_future(threads.submit(_gzip, record)) if compress and len(record) > _THREAD_BYTES else None
-            )
+        def start(group: list[bytes]) -> asyncio.Future[list[bytes]] | None:
+            return asyncio.wrap_future(threads.submit(_gzip_each, group)) if is_gzip(out) else None
 
-        async with aclosing(map_ahead(start, records, len)) as results:
-            async for record, compressed in results:
-                file.write(compressed or (_gzip(record) if compress else record))
+        async with aclosing(map_ahead(start, groups, lambda group: sum(map(len, group)))) as results:
+            async for group, compressed in results:
+                file.writelines(compressed or group)
 
 
-def _gzip(record: bytes) -> bytes:
-    """warcio's own is zlib's level 9, which is several times slower."""
-    return bytes(deflate.gzip_compress(record, 2))
+def _gzip_each(records: list[bytes]) -> list[bytes]:
+    """By itself, so that a replay tool can seek to it. warcio uses zlib's level 9, which is several times slower."""
+    return [bytes(deflate.gzip_compress(record, 2)) for record in records]
+
+
+async def _grouped(records: AsyncGenerator[bytes, None]) -> AsyncGenerator[list[bytes], None]:
+    group, size = [], 0
+    async with aclosing(records):
+        async for record in records:
+            group.append(record)
+            if (size := size + len(record)) >= _GROUP_BYTES:
+                yield group
+                group, size = [], 0
+    yield group
 
 
 async def _records(source: ExportSource, maker: RecordMaker, out: Path | None) -> AsyncGenerator[bytes, None]:
