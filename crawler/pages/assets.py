@@ -27,7 +27,7 @@ _TYPE_NOT_SHOWN = re.compile(r"^text/css$|font|(?:script|json|wasm|pdf)$")
 def page_references(tree: LexborHTMLParser, elements: Elements) -> References:
     """Before the tree is prepared. An embedded document is left out: it is a link, and so bound by the scope."""
     documents = {reference for _, reference in embedded_documents(elements)}
-    found = [each for each in resource_references(tree) if each[0] != "media" or each[1] not in documents]
+    found = [each for each in resource_references(tree, elements) if each[0] != "media" or each[1] not in documents]
     mapped = [entry for node in tree.css('script[type="importmap" i]') for entry in import_map(node.text_lexbor())]
     folders = {name: address for name, address in mapped if name.endswith("/")}
     found += [("script", address) for name, address in mapped if name not in folders]
@@ -52,7 +52,8 @@ def read_file(download: Download, content_type: str) -> Document:
 
 def _file_references(download: Download, content_type: str) -> Iterator[tuple[ResourceKind, str]]:
     if content_type == "image/svg+xml":
-        yield from resource_references(parse_html(download.body, download.headers).tree)
+        parsed = parse_html(download.body, download.headers)
+        yield from resource_references(parsed.tree, parsed.elements)
     elif (language := media.code_language(content_type, download.url)) == "css":
         yield from map(_by_name, css_references(decode_text(download.body, download.headers)))
     elif language == "js":

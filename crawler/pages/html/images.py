@@ -36,15 +36,15 @@ def fix_lazy_images(root: LexborNode, elements: Elements | None = None) -> None:
                 break
 
 
-def image_references(tree: LexborHTMLParser) -> Iterator[str | None]:
+def image_references(tree: LexborHTMLParser, elements: Elements) -> Iterator[str | None]:
     """All that a browser might load to show the page's images."""
     for node in tree.css('img, picture > source, video[poster], input[type="image" i], link[rel~="icon" i]'):
         attributes = node.attributes
         yield attributes.get({"video": "poster", "link": "href"}.get(node.tag or "", "src"))
         yield _late_source(attributes)
         yield from _candidates(attributes)
-    for node in tree.css("link[imagesrcset]"):
-        yield from _candidates(node.attributes)
+    for link in elements.named("link"):
+        yield from _candidates(link.attributes) if "imagesrcset" in link.attrs else ()
     for node in tree.css(", ".join(f"[{name}]" for name in _LATE_BACKGROUNDS)):
         for value in filter(None, map(node.attributes.get, _LATE_BACKGROUNDS)):
             yield from css_references(value) if "url(" in value else filter(_IMAGE_NAME.search, [value])

@@ -31,7 +31,7 @@ def read_references(download: Download, *, all_nofollow: bool = False) -> Refere
     resolver = Resolver(
         (base and urls.normalize(base.attrs.sget("href"), download.url)) or download.url, parsed.encoding
     )
-    resources = [reference for _, reference in resource_references(tree)]
+    resources = [reference for _, reference in resource_references(tree, parsed.elements)]
     found = References(distinct_urls(resources, resolver), malformed_resources=_malformed(resources, resolver))
 
     nofollow, written = [], []

@@ -6,6 +6,7 @@ from typing import Literal
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler.pages.css import css_references
+from crawler.pages.html.elements import Elements
 from crawler.pages.html.images import image_references
 from crawler.pages.links import rel_words
 
@@ -21,25 +22,26 @@ _BY_REL: dict[str, ResourceKind] = {
     "manifest": "other",
 }
 _BY_PRELOAD: dict[str, ResourceKind] = {"style": "style", "script": "script", "image": "image", "video": "media"}
-_BY_SELECTOR: tuple[tuple[str, tuple[str, ...], ResourceKind], ...] = (
-    ("script[src]", ("src",), "script"),
-    ("body[background], table[background], td[background], th[background]", ("background",), "image"),
-    ("svg image, svg use", ("href", "xlink:href"), "image"),
-    ("video, audio, video > source, audio > source, track, embed", ("src",), "media"),
-    (":is(video, audio, video > source, audio > source)[data-src]", ("data-src",), "media"),
-    ("object[data]", ("data",), "media"),
+# Each selector reads the whole tree, so it comes after the tags that a page must have for it.
+_BY_SELECTOR: tuple[tuple[str, str, tuple[str, ...], ResourceKind], ...] = (
+    ("script", "script[src]", ("src",), "script"),
+    ("body", "body[background], table[background], td[background], th[background]", ("background",), "image"),
+    ("svg", "svg image, svg use", ("href", "xlink:href"), "image"),
+    ("video audio track embed", "video, audio, video > source, audio > source, track, embed", ("src",), "media"),
+    ("video audio", ":is(video, audio, video > source, audio > source)[data-src]", ("data-src",), "media"),
+    ("object", "object[data]", ("data",), "media"),
 )
 _FONTS = (".woff2", ".woff", ".ttf", ".otf", ".eot")
 
 
-def resource_references(tree: LexborHTMLParser) -> Iterator[tuple[ResourceKind, str]]:
+def resource_references(tree: LexborHTMLParser, elements: Elements) -> Iterator[tuple[ResourceKind, str]]:
     """As they are written, and perhaps more than once."""
-    for kind, reference in _all_references(tree):
+    for kind, reference in _all_references(tree, elements):
         if reference and reference.strip() and not reference.startswith(("#", "data:")):
             yield kind, reference
 
 
-def _all_references(tree: LexborHTMLParser) -> Iterator[tuple[ResourceKind, str | None]]:
+def _all_references(tree: LexborHTMLParser, elements: Elements) -> Iterator[tuple[ResourceKind, str | None]]:
     for link in tree.css("link[rel][href]"):
         attributes = link.attributes
         for word in rel_words(attributes["rel"] or ""):
@@ -47,10 +49,10 @@ def _all_references(tree: LexborHTMLParser) -> Iterator[tuple[ResourceKind, str 
                 yield _BY_PRELOAD.get((attributes.get("as") or "").lower(), "other"), attributes["href"]
             elif word in _BY_REL:
                 yield _BY_REL[word], attributes["href"]
-    for reference in image_references(tree):
+    for reference in image_references(tree, elements):
         yield "image", reference
-    for selector, names, kind in _BY_SELECTOR:
-        for node in tree.css(selector):
+    for tags, selector, names, kind in _BY_SELECTOR:
+        for node in tree.css(selector) if elements.named(*tags.split()) else ():
             yield from ((kind, node.attributes.get(name)) for name in names)
     for node in tree.css('style, [style*="url(" i], [style*="image-set(" i]'):
         for reference in css_references(node.text_lexbor() if node.tag == "style" else node.attrs.sget("style")):
