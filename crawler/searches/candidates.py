@@ -6,8 +6,7 @@ The others are ranked when someone pages that far.
 """
 
 from collections.abc import AsyncIterator, Sequence
-from itertools import accumulate, islice
-from operator import itemgetter
+from itertools import accumulate
 
 from crawler.index_entries import TITLE_MARK
 from crawler.searches.corpus import Corpus
@@ -20,7 +19,6 @@ _FEW = 20  # so few pages are all read at once, and their order makes no differe
 _ALL = 2**62
 # BM25 first counts all pages of each term, which for a common term takes long and tells little.
 _WEIGHED_USES = 40_000  # or one for each page of the crawl, if that is more
-_WEIGHED_WORDS = 8  # of phrases
 
 
 async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Sequence[int]]:
@@ -29,8 +27,9 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
         return
     db, within, query = corpus.db, corpus.within, search.query
     budget = max(corpus.size.pages, _WEIGHED_USES)
-    is_dear = sum(_uses(each, corpus) for each in search.sought) > budget
-    ranked = await (corpus.holders if is_dear else db.matches)(query, within, _RANKED_AT_FIRST)
+    is_dear = sum(map(_uses, search.sought)) > budget
+    needs_no_order = min(each.pages for each in search.sought) <= _FEW
+    ranked = await (corpus.holders if is_dear or needs_no_order else db.matches)(query, within, _RANKED_AT_FIRST)
     is_whole = len(ranked) < _RANKED_AT_FIRST
     if is_whole and len(ranked) <= _FEW:
         yield ranked
@@ -40,8 +39,8 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
         named = list(filter(set(ranked).__contains__, named))
     lists = [ranked, named]
     if is_dear:
-        if rarest := await _rarest_words(corpus, search, budget / 4):
-            lists[0] = await db.matches(Query(rarest), found, _RANKED_AT_FIRST)
+        if weighed := query.required if is_whole else _rarest(search.sought, budget / 4):
+            lists[0] = await db.matches(Query(weighed), found, _RANKED_AT_FIRST)
     elif (exact := _as_typed(search)).required != query.required:
         lists.append(await db.matches(exact, found, _RANKED_AT_FIRST // 4))
     yield _merged(lists)[: None if is_whole else _TAKEN_AT_FIRST]
@@ -67,22 +66,15 @@ async def with_most_terms(corpus: Corpus, search: Search) -> AsyncIterator[Seque
         yield await corpus.db.matches(Query(quoted, excluded), corpus.within, _ALL)
 
 
-def _uses(sought: Sought, corpus: Corpus) -> float:
-    """What the index must read to count its pages. The words of a phrase may be on every page."""
-    words = len(sought.term.words)
-    return sought.pages if words == 1 else corpus.size.pages * words
+def _uses(sought: Sought) -> float:
+    """What the index must read to count its pages. The words of a phrase are on more pages than the phrase."""
+    return sought.pages * len(sought.term.words) ** 2
 
 
-async def _rarest_words(corpus: Corpus, search: Search, budget: float) -> list[Choice]:
-    """As many as have few enough pages between them. Each page with all the terms has these."""
-    counted = [(each.pages, each.choice) for each in search.sought if len(each.term.words) == 1]
-    in_phrases = dict.fromkeys(word for each in search.sought if len(each.term.words) > 1 for word in each.term.words)
-    for word in islice(in_phrases, _WEIGHED_WORDS):
-        pages = await corpus.count(Choice([(word,)]))
-        counted.append((pages, Choice([(word,)], corpus.rarity(pages))))
-    counted.sort(key=itemgetter(0))
-    totals = accumulate(pages for pages, _ in counted)
-    return [choice for (_, choice), total in zip(counted, totals, strict=True) if total <= budget]
+def _rarest(terms: list[Sought], budget: float) -> list[Choice]:
+    """As many as have few enough uses between them."""
+    terms = sorted(terms, key=_uses)
+    return [each.choice for each, total in zip(terms, accumulate(map(_uses, terms)), strict=True) if total <= budget]
 
 
 def _within_reach(terms: list[Sought], corpus: Corpus) -> list[Sought]:

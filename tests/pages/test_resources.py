@@ -4,6 +4,7 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler.pages.css import css_references
+from crawler.pages.html.elements import Elements
 from crawler.pages.html.resources import resource_references
 
 
@@ -36,7 +37,7 @@ def test_a_page_names_its_files():
         <img src=i.png srcset="i2.png 2x"><img src="data:,"><p style="background:url(q.png)">
         <video src=v.mp4><track src=t.vtt></video><svg><use href="icons.svg#x"/><use href="#y"/></svg>"""
     )
-    assert set(resource_references(tree)) == {
+    assert set(resource_references(tree, Elements(tree.root))) == {
         *(("style", name) for name in ("a.css", "b.css")),
         *(("image", name) for name in ("p.png", "i.png", "i2.png", "q.png", "icons.svg#x")),
         *(("media", name) for name in ("v.mp4", "t.vtt")),

@@ -1,5 +1,6 @@
 """Search finds the page that was meant, by the same rules on both databases."""
 
+import pytest
 from msgspec.structs import replace
 
 from crawler.content import pack
@@ -172,7 +173,16 @@ async def test_among_very_many_matches_a_named_page_is_first_and_paging_reaches_
     assert found[0] == "named" and len(found) == len(set(found)) == 51
 
 
-async def test_the_index_is_not_asked_to_order_a_few_matches_again(db, monkeypatch):
+@pytest.mark.parametrize("budget", [0, 40_000])
+@pytest.mark.parametrize("query", ['"not in"', "water tide", "water tide -ferry"])
+async def test_the_best_page_is_first_though_it_was_crawled_last(db, monkeypatch, budget, query):
+    monkeypatch.setattr(candidates, "_WEIGHED_USES", budget)
+    await store(db, {f"p{n}": page(f"The water is not in, nor is tide {n}. Not one boat in {n}.") for n in range(70)})
+    await store(db, {"last": page("Water tide not in. " * 5)})
+    assert await paths(db, query, limit=1) == ["last"]
+
+
+async def test_the_index_is_not_asked_to_order_a_few_matches(db, monkeypatch):
     await store(db, {"text": page("The tide is out."), "named": page("High water.", "Tide")})
     asked, matches = [], db.matches
 
@@ -182,7 +192,7 @@ async def test_the_index_is_not_asked_to_order_a_few_matches_again(db, monkeypat
 
     monkeypatch.setattr(db, "matches", noting)
     assert await paths(db, "tide") == ["named", "text"]
-    assert len(asked) == 1
+    assert not asked
 
 
 async def test_postgres_asks_its_index_however_common_a_word_is(postgres, monkeypatch):

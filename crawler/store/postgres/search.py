@@ -74,7 +74,8 @@ async def holders(db: Database, query: Query, within: Within, limit: int) -> lis
 async def matches(db: Database, query: Query, within: Within, limit: int) -> list[int]:
     if len(ids := await holders(db, query, within, limit)) < 2:
         return ids
-    # BM25, turned round so that each count is named once: what the page lacks of a full score.
+    # BM25, turned round so that each count is named once: what the page lacks of a full score. It has half
+    # of that at `half` uses, which is more on a longer page.
     lack, parameters = _joined(" + ", map(_lack, (*query.required, *query.optional)))
     # The planner drops the columns that go unused, and the others are fetched only once.
     ((ranked,),) = await db.fetch(
@@ -90,7 +91,7 @@ async def matches(db: Database, query: Query, within: Within, limit: int) -> lis
 
 
 def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
-    """Of those with more than `done` bits, and at most `bits`. OFFSET keeps cheap tests first."""
+    """Selects the matches whose ids have over `done` bits, and at most `bits`. OFFSET keeps cheap tests first."""
     groups = [choice.phrases for choice in query.required]
     groups += filter(None, ([phrase for choice in query.optional for phrase in choice.phrases], within.languages))
     keys = list(map(_may_hold_any, groups))
