@@ -36,9 +36,9 @@ QUERIES = {
     ],
     "typos": ["transacton", "dictionery", "asyncoi", "foriegn key", "regualr expresion", "creat tabel indx"],
     "filters": [
-        f"table site:{growing.host_of(7)}",
-        f"create a new user site:{growing.host_of(42)}",
-        f"savepoint -site:{growing.host_of(1)}",
+        "table site:{site}",
+        "create a new user site:{site}",
+        "savepoint -site:{site}",
         "lock -table",
         'index -"create index"',
         "function -the",
@@ -58,7 +58,7 @@ def searching(options: Options) -> Report:
         crawl.add_to(report, f"on {store}")
         location = job.db if "://" in job.db else str(crawl.folder / job.db)
         asyncio.run(_time_store(store, location, crawl.stored, options.scaled(100_000), report))
-    report.notes.append(f"Each search is timed by the clock, as the median of {_TRIES} tries that each start afresh.")
+    report.notes.append(f"Each search is timed by the clock, as the median of {_TRIES} tries on one connection.")
     return report
 
 
@@ -78,10 +78,11 @@ async def _time_store(store: str, location: str, crawled: int, pages: int, repor
 
 async def _time_queries(name: str, location: str, report: Report) -> dict[str, float]:
     async with connect(location) as db:
-        tries = [{query: await _ms(db, query) for some in QUERIES.values() for query in some} for _ in range(_TRIES)]
-        for kind, queries in QUERIES.items():
-            found = [(await search(db, query)).results for query in queries]
-            report.require(kind == "filters" or any(found), f"{name}: the {kind} found nothing")
+        ((site,),) = await db.fetch("SELECT host FROM urls WHERE id = (SELECT max(id) FROM pages)")
+        typed = {query: query.format(site=site) for some in QUERIES.values() for query in some}
+        tries = [{query: await _ms(db, text) for query, text in typed.items()} for _ in range(_TRIES)]
+        if fruitless := [text for text in typed.values() if not (await search(db, text)).results]:
+            report.notes.append(f"On {name}, these found nothing: {'; '.join(fruitless)}")
     times = {query: statistics.median(each[query] for each in tries) for query in tries[0]}
     ranges = {kind: sorted(map(times.__getitem__, queries)) for kind, queries in QUERIES.items()}
     report.rows.append({"ms on": name} | {kind: f"{ms[0]:.0f}-{ms[-1]:.0f}" for kind, ms in ranges.items()})

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.command
 @click.argument(
     "files",
-    metavar="FILE",
+    metavar="FILE...",
     nargs=-1,
     required=True,
     help="The private key. Name two to publish an old one beside a new one.",

@@ -85,6 +85,11 @@ def test_a_terminal_shows_live_progress_and_a_second_crawl_is_refused(web, crawl
     assert process.poll() is None
 
 
+def test_a_bad_number_does_not_show_a_password_with_a_space(crawl):
+    done = crawl.cli("search", "x", "--limit", "postgresql://ada:open sesame@127.0.0.1/crawl")
+    assert "ada:***@" in done.stderr and "sesame" not in done.stderr
+
+
 def test_a_usage_error_does_not_show_the_password_of_a_misplaced_address(crawl):
     done = crawl.cli("export", "postgresql://me:sesame@127.0.0.1/crawl", db=False)
     assert done.returncode == 2 and "me:***@127.0.0.1" in done.stderr and "sesame" not in done.stderr
