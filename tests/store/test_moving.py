@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import re
+import signal
 import time
 from unittest.mock import AsyncMock, patch
 
@@ -82,6 +83,16 @@ async def test_refusals(file, postgres, tmp_path):
         await move(file, postgres)
 
 
+@pytest.fixture
+def signals_restored():
+    """`export` ignores these from its end on, which the commands of later tests would inherit."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@pytest.mark.usefixtures("signals_restored")
 def test_every_command_says_the_same_on_both_databases(web, crawl, postgres, tmp_path, capfd):
     paths = ["/owls", "/copy", "/old", "/private/den", "/hidden", "/missing", "/broken", "/leaving", "/changing"]
     site = web.site(
