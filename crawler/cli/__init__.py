@@ -18,21 +18,18 @@ class _Commands(click.Group):
         return list(self.commands)  # in the order of their use, not of the alphabet
 
     def invoke(self, ctx: click.Context) -> Any:
-        arguments = list(ctx.args)
         try:
             return super().invoke(ctx)
         except click.ClickException as error:
-            vars(error)["message"] = _without_passwords(error.message, arguments)  # click's types call it final
+            vars(error)["message"] = _without_passwords(error.message)  # click's types call it final
             raise
         except KeyboardInterrupt:  # click would exit with 1
             sys.exit(INTERRUPTED)
 
 
-def _without_passwords(message: str, arguments: list[str]) -> str:
+def _without_passwords(message: str) -> str:
     """A usage error quotes the arguments that it could not parse."""
-    for argument in arguments:
-        value = argument.partition("=")[2] if argument.startswith("--") else argument
-        message = message.replace(value, hide_password(value))
+    message = re.sub(r"(://[^/:\s]*):.*@", r"\1:***@", message)  # a password may have spaces in it
     return re.sub(r"\S+", lambda word: hide_password(word[0]), message)
 
 

@@ -8,6 +8,7 @@ import click
 from crawler.cli.output import field_option, option, print_json, print_text, say
 from crawler.errors import CrawlerError, UsageError
 from crawler.safe_text import without_controls
+from crawler.urls import hide_password
 
 if TYPE_CHECKING:
     from crawler.output.crawled import CrawledPage
@@ -38,7 +39,9 @@ def get(
 
     chosen = (format or ("json" if field else "markdown")).lower()
     if chosen not in _FORMATS:
-        raise UsageError(f"There is no format {format!r}. Choose one of {', '.join(_FORMATS)}.")
+        raise UsageError(
+            f"There is no format {hide_password(format or chosen)!r}. Choose one of {', '.join(_FORMATS)}."
+        )
     if field and chosen != "json":
         raise UsageError(f"Fields are part of a record, and --format {chosen} has none. Use --format json.")
     options = CrawlOptions(fields=typed_fields(field))

@@ -13,6 +13,7 @@ from crawler.model.pages import Purpose
 from crawler.output.page import Page
 from crawler.output.spellings import typed_site
 from crawler.pages.languages import typed_language
+from crawler.urls import hide_password
 
 FIELDS = Page.__struct_fields__
 FRONT_MATTER = (
@@ -142,4 +143,4 @@ def _one_of(choices: Sequence[str], given: str, what: str) -> str:
     for choice in choices:
         if choice.replace("_", "-") == given.lower().replace("_", "-"):
             return choice
-    raise UsageError(f"There is no {what} {given!r}. Choose one of {', '.join(choices)}.")
+    raise UsageError(f"There is no {what} {hide_password(given)!r}. Choose one of {', '.join(choices)}.")

@@ -41,7 +41,7 @@ async def _write_records(source: ExportSource, file: BinaryIO, out: Path | None)
         def start(group: list[bytes]) -> asyncio.Future[list[bytes]] | None:
             return asyncio.wrap_future(threads.submit(_gzip_each, group)) if is_gzip(out) else None
 
-        async with aclosing(map_ahead(start, groups, lambda group: sum(map(len, group)))) as results:
+        async with aclosing(map_ahead(start, groups, lambda group: sum(map(len, group)), most_items=8)) as results:
             async for group, compressed in results:
                 file.writelines(compressed or group)
 

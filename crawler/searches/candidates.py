@@ -38,10 +38,9 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
     if is_whole:
         named = list(filter(set(ranked).__contains__, named))
     lists = [ranked, named]
-    if is_dear:
-        if weighed := query.required if is_whole else _rarest(search.sought, budget / 4):
-            lists[0] = await db.matches(Query(weighed), found, _RANKED_AT_FIRST)
-    elif (exact := _as_typed(search)).required != query.required:
+    if is_dear and (weighed := query.required if is_whole else _rarest(search.sought, budget / 4)):
+        lists[0] = await db.matches(Query(weighed), found, _RANKED_AT_FIRST)
+    if (is_whole or not is_dear) and (exact := _as_typed(search)).required != query.required:
         lists.append(await db.matches(exact, found, _RANKED_AT_FIRST // 4))
     yield _merged(lists)[: None if is_whole else _TAKEN_AT_FIRST]
     if not is_whole:

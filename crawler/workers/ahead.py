@@ -14,7 +14,10 @@ _MAX_BYTES = 16 << 20
 
 
 async def map_ahead(
-    start: Callable[[T], asyncio.Future[R] | None], items: AsyncGenerator[T, None], size: Callable[[T], int]
+    start: Callable[[T], asyncio.Future[R] | None],
+    items: AsyncGenerator[T, None],
+    size: Callable[[T], int],
+    most_items: int = _MAX_ITEMS,
 ) -> AsyncGenerator[tuple[T, R | None], None]:
     """Each item with the result of the work that `start` began for it. `size` is the memory that an item takes."""
     pending: deque[tuple[T, asyncio.Future[R] | None, int]] = deque()
@@ -31,7 +34,7 @@ async def map_ahead(
             async for item in items:
                 pending.append((item, start(item), size(item)))
                 pending_bytes += pending[-1][2]
-                while len(pending) >= _MAX_ITEMS or pending_bytes > _MAX_BYTES:
+                while len(pending) >= most_items or pending_bytes > _MAX_BYTES:
                     yield await oldest()
         while pending:
             yield await oldest()

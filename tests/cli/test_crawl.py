@@ -85,8 +85,9 @@ def test_a_terminal_shows_live_progress_and_a_second_crawl_is_refused(web, crawl
     assert process.poll() is None
 
 
-def test_a_bad_number_does_not_show_a_password_with_a_space(crawl):
-    done = crawl.cli("search", "x", "--limit", "postgresql://ada:open sesame@127.0.0.1/crawl")
+@pytest.mark.parametrize("words", [[], ["search", "x", "--limit"], ["export", "--format"], ["get", "x", "--format"]])
+def test_a_usage_error_does_not_show_a_password_with_a_space(crawl, words):
+    done = crawl.cli(*words, "postgresql://ada:open \\sesame@127.0.0.1/crawl", db=False)
     assert "ada:***@" in done.stderr and "sesame" not in done.stderr
 
 
