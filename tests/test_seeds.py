@@ -207,9 +207,19 @@ def test_a_list_that_cannot_be_read_is_refused_at_the_call(tmp_path):
 
 
 @pytest.mark.parametrize("urls_before", [0, 300])
-def test_a_private_key_in_the_list_is_not_quoted(read, urls_before):
+@pytest.mark.parametrize(
+    "key",
+    [
+        "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----",
+        "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n-----END OPENSSH PRIVATE KEY-----",
+        "MC4CAQAwBQYDK2VwBCIEIhunter2",
+        f'{{"kty":"OKP","crv":"Ed25519","d":"{"hunter2" * 7}"}}',
+        f'{{\n  "crv": "Ed25519",\n  "d": "{"hunter2" * 7}",\n  "kty": "OKP"\n}}',
+    ],
+)
+def test_a_private_key_in_the_list_is_not_quoted(read, urls_before, key):
     with pytest.raises(UsageError, match="holds a private key") as error:
-        read(f"{A}\n" * urls_before + "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----\n", "bot.pem")
+        read(f"{A}\n" * urls_before + key + "\n", "bot.key")
     assert "hunter2" not in str(error.value)
 
 

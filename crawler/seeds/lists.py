@@ -1,5 +1,6 @@
 """Reads a seed list as a stream."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,6 +12,8 @@ from crawler.seeds.seed import NotAUrl, Seed, is_url, listed_seed
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**18
+# A PEM header, the body of an Ed25519 key without it, or the secret member of a JSON Web Key.
+_PRIVATE_KEY = re.compile(r'-----BEGIN [A-Z ]*PRIVATE KEY|MC4CAQAwBQYDK2Vw|"d"\s*:\s*"[\w-]{43}')
 
 
 def read_seeds(source: str | Path, on_bad_line: Callable[[int, str], None]) -> Iterator[Seed]:
@@ -30,7 +33,7 @@ def read_seeds(source: str | Path, on_bad_line: Callable[[int, str], None]) -> I
 def _refusing_keys(lines: Iterator[Line], source: str | Path) -> Iterator[Line]:
     """Each bad line is quoted, which would put a key in a log."""
     for line in lines:
-        if "-----BEGIN " in line[1] and "PRIVATE KEY" in line[1]:
+        if _PRIVATE_KEY.search(line[1]):
             raise UsageError(f"{name_of(source)} holds a private key. Give --seeds a list of web addresses.")
         yield line
 
