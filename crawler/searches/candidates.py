@@ -25,11 +25,11 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
     """Ever longer lists, best first."""
     if not all(each.pages for each in search.sought):
         return
-    db, within, query = corpus.db, corpus.within, search.query
+    within, query = corpus.within, search.query
     budget = max(corpus.size.pages, _WEIGHED_USES)
     is_dear = sum(map(_uses, search.sought)) > budget
     needs_no_order = min(each.pages for each in search.sought) <= _FEW
-    ranked = await (corpus.holders if is_dear or needs_no_order else db.matches)(query, within, _RANKED_AT_FIRST)
+    ranked = await (corpus.holders if is_dear or needs_no_order else corpus.matches)(query, within, _RANKED_AT_FIRST)
     is_whole = len(ranked) < _RANKED_AT_FIRST
     if is_whole and len(ranked) <= _FEW:
         yield ranked
@@ -39,12 +39,12 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
         named = list(filter(set(ranked).__contains__, named))
     lists = [ranked, named]
     if is_dear and (weighed := query.required if is_whole else _rarest(search.sought, budget / 4)):
-        lists[0] = await db.matches(Query(weighed), found, _RANKED_AT_FIRST)
+        lists[0] = await corpus.matches(Query(weighed), found, _RANKED_AT_FIRST)
     if (is_whole or not is_dear) and (exact := _as_typed(search)).required != query.required:
-        lists.append(await db.matches(exact, found, _RANKED_AT_FIRST // 4))
+        lists.append(await corpus.matches(exact, found, _RANKED_AT_FIRST // 4))
     yield _merged(lists)[: None if is_whole else _TAKEN_AT_FIRST]
     if not is_whole:
-        yield await db.matches(query, within, _ALL)
+        yield await corpus.matches(query, within, _ALL)
 
 
 async def with_most_terms(corpus: Corpus, search: Search) -> AsyncIterator[Sequence[int]]:
@@ -58,11 +58,11 @@ async def with_most_terms(corpus: Corpus, search: Search) -> AsyncIterator[Seque
     is_quoted_enough = search.is_enough([each for each in present if each.term.quoted])
     if loose:
         rarest = Query(quoted, excluded, [each.choice for each in _within_reach(loose, corpus)])
-        ranked = await corpus.db.matches(rarest, corpus.within, 2 * _RANKED_AT_FIRST)
+        ranked = await corpus.matches(rarest, corpus.within, 2 * _RANKED_AT_FIRST)
         yield _merged([ranked, await _named(corpus, search)])[:_TAKEN_AT_FIRST]
-        yield await corpus.db.matches(rarest._replace(optional=[each.choice for each in loose]), corpus.within, _ALL)
+        yield await corpus.matches(rarest._replace(optional=[each.choice for each in loose]), corpus.within, _ALL)
     if is_quoted_enough:
-        yield await corpus.db.matches(Query(quoted, excluded), corpus.within, _ALL)
+        yield await corpus.matches(Query(quoted, excluded), corpus.within, _ALL)
 
 
 def _uses(sought: Sought) -> float:
@@ -93,10 +93,10 @@ async def _named(corpus: Corpus, search: Search) -> Sequence[int]:
         if each.pages
     ]
     excluded = list(search.asked.excluded)
-    ranked = await corpus.db.matches(Query([], excluded, titles), corpus.within, _RANKED_AT_FIRST)
+    ranked = await corpus.matches(Query([], excluded, titles), corpus.within, _RANKED_AT_FIRST)
     if len(ranked) < _RANKED_AT_FIRST or len(titles) == 1:
         return ranked
-    return _merged([await corpus.db.matches(Query(titles, excluded), corpus.within, _RANKED_AT_FIRST), ranked])
+    return _merged([await corpus.matches(Query(titles, excluded), corpus.within, _RANKED_AT_FIRST), ranked])
 
 
 def _as_typed(search: Search) -> Query:

@@ -48,13 +48,25 @@ class Corpus:
     async def holders(self, query: Query, within: Within, limit: int) -> Sequence[int]:
         """As the index gives them. A term is looked up for several reasons, and a rare phrase takes long."""
         if len(query.required) != 1 or query.excluded or query.optional or within != Within():
-            return await self.db.holders(query, within, limit)
+            return await self.db.holders(query, self._narrowed(within, query), limit)
         phrases = tuple(query.required[0].phrases)
         ids, asked_for = self._holders.get(phrases, ((), 0))
         if len(ids) == asked_for < limit:
             ids = await self.db.holders(query, within, limit)
             self._holders[phrases] = ids, limit
         return ids[:limit]
+
+    async def matches(self, query: Query, within: Within, limit: int) -> Sequence[int]:
+        """Best first."""
+        return await self.db.matches(query, self._narrowed(within, query), limit)
+
+    def _narrowed(self, within: Within, query: Query) -> Within:
+        """To the pages of each required phrase, if they have all been found. That spares a second hunt for them."""
+        for choice in query.required:
+            ids, asked_for = self._holders.get(tuple(choice.phrases), ((), 0))
+            if len(ids) < asked_for and len(choice.phrases[0]) > 1:
+                within = within._replace(ids=ids if within.ids is None else sorted({*ids} & {*within.ids}))
+        return within
 
     async def some_with(self, choice: Choice, limit: int) -> list[Listing]:
         return await self.showable(await self.holders(Query([choice]), self.within, limit))

@@ -54,6 +54,20 @@ def test_copies_are_one_result_and_a_bad_canonical_hides_nothing(web, crawl, mon
     ]
 
 
+@pytest.mark.parametrize("typed", ['"low tide"', '"low tide" harbour', '"low tide" -ferry'])
+def test_the_whole_crawl_is_searched_only_once_for_a_rare_phrase(web, crawl, typed):
+    routes = {f"/yes{n}": page(text=f"low tide at berth{n}" + " harbour" * (n % 2)) for n in range(25)}
+    crawled(web, crawl, routes | {f"/no{n}": page(text=f"tide low in harbour {n}") for n in range(5)})
+    with (
+        patch.object(Sqlite, "holders", autospec=True, side_effect=Sqlite.holders) as holders,
+        patch.object(Sqlite, "matches", autospec=True, side_effect=Sqlite.matches) as matches,
+    ):
+        assert sorted(paths(crawl, typed, limit=50)) == sorted(routes)
+    asked = [call.args[1:3] for call in holders.call_args_list + matches.call_args_list]
+    unbounded = [choice for query, within in asked if within.ids is None for choice in query.required]
+    assert sum(("low", "tide") in choice.phrases for choice in unbounded) == 1
+
+
 def test_pages_of_results_are_filled_past_copies_and_expired_pages(web, crawl, monkeypatch):
     monkeypatch.setattr(candidates, "_RANKED_AT_FIRST", 5)
     monkeypatch.setattr(ranking, "_BATCH", 2)

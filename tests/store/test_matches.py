@@ -70,6 +70,10 @@ async def test_the_lowest_ids_come_first_wherever_they_lie(db):
             assert await db.holders(query, last_ten, limit) == [id for id in wanted if id in last_ten.ids][:limit]
         others = Query([Choice([("all",)])], [phrase])
         assert sorted(await db.matches(others, Within(), 1000)) == sorted(ids.keys() - wanted)
+        for few in list(ids)[::4], list(ids)[:3], []:
+            for limit in (1, 5, 1000):
+                unwanted = [id for id in few if id not in wanted]
+                assert await db.holders(others, Within(ids=few), limit) == unwanted[:limit]
 
 
 async def test_a_page_with_very_many_or_very_long_words(db):

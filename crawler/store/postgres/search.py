@@ -5,14 +5,15 @@ for each word, which GIN indexes and BM25 reads, and its words in order, which o
 of line, so that matching single words reads only narrow rows.
 
 GIN cannot stop at the first few matches. So each page also has keys for its host and for the bit length of its id, and
-a search asks for low ids first.
+a search asks for low ids first. A few known ids among very many are tested row by row, if no host narrows them.
 """
 
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
 
 from crawler.index_entries import TITLE_MARK
 from crawler.model.pages import IndexEntry
@@ -23,12 +24,16 @@ from crawler.store.rows import to_json
 _LONGEST_KEY = 100  # characters. A key of GIN ends at 2 KB
 _FEWEST_BITS = 10  # as in `search_keys`
 _MOST_AT_FIRST = 1 << 24  # ids
+_SPARSE = 100  # reading a row's counts takes as long as GIN does to pass over this many ids of a common word
 _PAGES_AT_ONCE = 50
 _WORD_BYTES_LOWERED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
 
 # From an array, the planner expects few rows, and so always hashes them.
 _NOT_HIDDEN = "id NOT IN (SELECT unnest(ARRAY(SELECT id FROM urls WHERE hidden_at IS NOT NULL)))"
+_IS_ONE_OF = "id = ANY (ARRAY(SELECT unnest(CAST(? AS bigint[]))))"
 _MEAN_SIZE = "(SELECT avg(size)::float8 FROM (SELECT size FROM search ORDER BY id LIMIT 500) sample)"
+
+_Quantifier = Literal["all", "any"]
 
 
 class _Sql(NamedTuple):
@@ -82,7 +87,7 @@ async def matches(db: Database, query: Query, within: Within, limit: int) -> lis
         f"""SELECT ARRAY(SELECT id FROM (
             SELECT id, title, text || '' AS text, counts || '{{}}' AS counts,
                 1.2 * (0.25 + 0.75 * size / {_MEAN_SIZE}) AS half
-            FROM search WHERE id = ANY (ARRAY(SELECT unnest(CAST(? AS bigint[])))) OFFSET 0) page
+            FROM search WHERE {_IS_ONE_OF} OFFSET 0) page
         ORDER BY {lack}, id)""",
         ids,
         *parameters,
@@ -94,24 +99,27 @@ def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
     """Selects the matches whose ids have over `done` bits, and at most `bits`. OFFSET keeps cheap tests first."""
     groups = [choice.phrases for choice in query.required]
     groups += filter(None, ([phrase for choice in query.optional for phrase in choice.phrases], within.languages))
-    keys = list(map(_may_hold_any, groups))
-    if within.hosts:
-        keys.append(_has_keys("&&", (f"@{host}" for host in within.hosts)))
-    keys.append(_has_keys("&&", (f"^{length}" for length in range(max(done + 1, _FEWEST_BITS), bits + 1))))
-    keyed = _joined(" AND ", keys)
+    if within.ids is not None and not within.hosts and len(within.ids) * _SPARSE <= max(within.ids, default=0):
+        may_hold_any = partial(_may_hold_any, has=_has_counts)
+        places = [_Sql(_IS_ONE_OF, [[id for id in within.ids if done < id.bit_length() <= bits]])]
+    else:
+        may_hold_any = partial(_may_hold_any, has=_has_keys)
+        places = [_has_keys("any", (f"@{host}" for host in within.hosts))] if within.hosts else []
+        places.append(_has_keys("any", (f"^{length}" for length in range(max(done + 1, _FEWEST_BITS), bits + 1))))
+    keyed = _joined(" AND ", [*map(may_hold_any, groups), *places])
 
     cheap = [_Sql(_NOT_HIDDEN)]
     if within.ids is not None:
         cheap.append(_Sql("(id IN (SELECT unnest(CAST(? AS bigint[])))) IS TRUE", [within.ids]))
     if words := [phrase for phrase in query.excluded if len(phrase) == 1]:
-        cheap.append(_is_not_among(_joined(" AND ", [keyed, _may_hold_any(words)])))
+        cheap.append(_is_not_among(_joined(" AND ", [keyed, may_hold_any(words)])))
     if within.condition:
         cheap.append(_Sql(f"(SELECT TRUE FROM urls WHERE id = page.id AND {within.condition})", within.parameters))
 
     dear = [_joined(" OR ", map(_says, group)) for group in groups if any(len(phrase) > 1 for phrase in group)]
     for phrase in (phrase for phrase in query.excluded if len(phrase) > 1):
         says = _says(phrase)
-        lacks_a_word = _is_not_among(_joined(" AND ", [keyed, _may_hold_any([phrase])]))
+        lacks_a_word = _is_not_among(_joined(" AND ", [keyed, may_hold_any([phrase])]))
         dear.append(_joined(" OR ", [lacks_a_word, _Sql(f"NOT {says.text}", says.parameters)]))
     first, second = _joined(" AND ", cheap), _joined(" AND ", dear or [_Sql("TRUE")])
     return _Sql(
@@ -123,15 +131,21 @@ def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
     )
 
 
-def _may_hold_any(phrases: Sequence[Phrase]) -> _Sql:
+def _may_hold_any(phrases: Sequence[Phrase], has: Callable[[_Quantifier, Iterable[str]], _Sql]) -> _Sql:
     """Exact for single words."""
     if len(phrases) == 1:
-        return _has_keys("@>", map(_key, phrases[0]))
-    return _has_keys("&&", (_key(max(phrase, key=len)) for phrase in phrases))
+        return has("all", map(_key, phrases[0]))
+    return has("any", (_key(max(phrase, key=len)) for phrase in phrases))
 
 
-def _has_keys(operator: str, keys: Iterable[str]) -> _Sql:
-    return _Sql(f"{KEYS} {operator} CAST(? AS text[])", [list(keys)])
+def _has_keys(quantifier: _Quantifier, keys: Iterable[str]) -> _Sql:
+    """Asks the index."""
+    return _Sql(f"{KEYS} {'@>' if quantifier == 'all' else '&&'} CAST(? AS text[])", [list(keys)])
+
+
+def _has_counts(quantifier: _Quantifier, keys: Iterable[str]) -> _Sql:
+    """Asks the row. These are the functions behind jsonb's operators, whose `?` would be taken for a parameter."""
+    return _Sql(f"jsonb_exists_{quantifier}(counts, CAST(? AS text[]))", [list(keys)])
 
 
 def _is_not_among(condition: _Sql) -> _Sql:
