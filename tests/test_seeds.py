@@ -212,15 +212,23 @@ def test_a_list_that_cannot_be_read_is_refused_at_the_call(tmp_path):
     [
         "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----",
         "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n-----END OPENSSH PRIVATE KEY-----",
+        "-----BEGIN ML-DSA-65 PRIVATE KEY-----\nhunter2\n-----END ML-DSA-65 PRIVATE KEY-----",
         "MC4CAQAwBQYDK2VwBCIEIhunter2",
-        f'{{"kty":"OKP","crv":"Ed25519","d":"{"hunter2" * 7}"}}',
-        f'{{\n  "crv": "Ed25519",\n  "d": "{"hunter2" * 7}",\n  "kty": "OKP"\n}}',
+        f'{{"kty":"OKP","crv":"Ed25519","d":"{"hunter2X" * 6}"}}',
+        f'{{\n  "crv": "Ed25519",\n  "d": "{"hunter2X" * 6}",\n  "kty": "OKP"\n}}',
+        repr({"kty": "OKP", "d": "hunter2X" * 6}),
+        f'KEY="{{\\"d\\":\\"{"hunter2X" * 6}\\"}}"',
     ],
 )
 def test_a_private_key_in_the_list_is_not_quoted(read, urls_before, key):
     with pytest.raises(UsageError, match="holds a private key") as error:
         read(f"{A}\n" * urls_before + key + "\n", "bot.key")
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("value", ["how-to-grow-tomatoes-on-a-small-balcony-in-winter", "A" + "東京" * 25])
+def test_json_beside_a_url_is_not_taken_for_a_key(read, value):
+    assert read(f'url\tmeta\n{A}\t{{"d":"{value}"}}\n') == read(f"{A}\n")
 
 
 @pytest.mark.parametrize("text", ["", "\ufeff", "# nothing yet\n\n", "url,name\n"])

@@ -1,6 +1,5 @@
 """The `crawler` command. Each command imports what it needs only when it runs, so that all of them start quickly."""
 
-import re
 import sys
 from typing import Any
 
@@ -28,9 +27,12 @@ class _Commands(click.Group):
 
 
 def _without_passwords(message: str) -> str:
-    """A usage error quotes the arguments that it could not parse."""
-    message = re.sub(r"(://[^/:\s]*):.*@", r"\1:***@", message)  # a password may have spaces in it
-    return re.sub(r"\S+", lambda word: hide_password(word[0]), message)
+    """A usage error quotes the arguments that it could not parse, as they are or with escapes."""
+    for argument in sorted(sys.argv[1:], key=len, reverse=True):  # one may be part of another
+        for value in argument, argument.partition("=")[2]:
+            hidden = hide_password(value)
+            message = message.replace(repr(value), repr(hidden)).replace(value, hidden)
+    return message
 
 
 @click.group(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from crawler.config import values
 from crawler.errors import UsageError
 from crawler.model.fields import Field, FieldRules
+from crawler.urls import hide_password
 
 FieldTable = dict[str, Field | None]  # None takes away a field of a less specific table
 
@@ -31,7 +32,8 @@ def typed_fields(options: Iterable[str]) -> dict[str, str]:
         name, equals, text = map(str.strip, option.partition("="))
         if not equals or not _NAME.fullmatch(name):
             raise UsageError(
-                f"--field {option!r} must be NAME=SELECTOR, like price=.price, image=img@src or 'tags[]=.tag'."
+                f"--field {hide_password(option)!r} must be NAME=SELECTOR, "
+                "like price=.price, image=img@src or 'tags[]=.tag'."
             )
         if name in table:
             raise UsageError(f"--field names {name} twice. Remove one, or join the two selectors with a comma.")

@@ -117,7 +117,7 @@ async def _sites(db: Database, typed: list[str]) -> list[str]:
 
 async def _corpus(db: Database, within: Within, language: str | Iterable[str] | None) -> Corpus:
     named = " ".join([language] if isinstance(language, str) else language or ())
-    languages = list(map(typed_language, named.replace(",", " ").split()))
+    languages = list(map(typed_language, hide_password(named).replace(",", " ").split()))
     if languages:
         codes = ["", *(code for tag in languages for code in codes_for(tag))]  # those with none are detected later
         within = within._replace(languages=sorted({(language_term(code),) for code in codes}))

@@ -12,8 +12,11 @@ from crawler.seeds.seed import NotAUrl, Seed, is_url, listed_seed
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**18
-# A PEM header, the body of an Ed25519 key without it, or the secret member of a JSON Web Key.
-_PRIVATE_KEY = re.compile(r'-----BEGIN [A-Z ]*PRIVATE KEY|MC4CAQAwBQYDK2Vw|"d"\s*:\s*"[\w-]{43}')
+# A PEM header, the body of an Ed25519 key without it, or the secret member of a JSON Web Key, which unlike a
+# slug has capitals.
+_PRIVATE_KEY = re.compile(
+    r"""-----BEGIN .{0,40}PRIVATE KEY|MC4CAQAwBQYDK2Vw|["']d\\?["'] *: *\\?["'](?=[a-z\d_-]*[A-Z])[\w-]{43}""", re.ASCII
+)
 
 
 def read_seeds(source: str | Path, on_bad_line: Callable[[int, str], None]) -> Iterator[Seed]:

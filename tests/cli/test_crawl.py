@@ -85,10 +85,22 @@ def test_a_terminal_shows_live_progress_and_a_second_crawl_is_refused(web, crawl
     assert process.poll() is None
 
 
-@pytest.mark.parametrize("words", [[], ["search", "x", "--limit"], ["export", "--format"], ["get", "x", "--format"]])
+@pytest.mark.parametrize(
+    "words", [[], ["search", "x", "--limit"], ["export", "--format"], ["get", "x", "--format"], ["get", "x", "--field"]]
+)
 def test_a_usage_error_does_not_show_a_password_with_a_space(crawl, words):
     done = crawl.cli(*words, "postgresql://ada:open \\sesame@127.0.0.1/crawl", db=False)
     assert "ada:***@" in done.stderr and "sesame" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "given", ["host=h password='open sesame'", "ada:open sesame@h/c", "postgresql://ada:open\nsesame@h/c"]
+)
+def test_a_usage_error_hides_each_form_of_password_and_nothing_else(crawl, given):
+    extra = crawl.cli("status", "x", "https://a.test:8080/x", "second", given, db=False).stderr
+    assert "https://a.test:8080/x second" in extra
+    for said in extra, crawl.cli("search", "x", f"--limit={given}", db=False).stderr:
+        assert "***" in said and "sesame" not in said
 
 
 def test_a_usage_error_does_not_show_the_password_of_a_misplaced_address(crawl):
