@@ -23,6 +23,7 @@ from crawler.urls import without_route
 from crawler.workers.ahead import map_ahead
 
 _GROUP_BYTES = 256 << 10  # handing a single record to a thread would cost about as much as compressing it
+_GROUPS_AHEAD = 8  # enough to keep the threads busy, and more would only take memory
 
 
 async def write(source: ExportSource, out: Path | None) -> None:
@@ -41,13 +42,14 @@ async def _write_records(source: ExportSource, file: BinaryIO, out: Path | None)
         def start(group: list[bytes]) -> asyncio.Future[list[bytes]] | None:
             return asyncio.wrap_future(threads.submit(_gzip_each, group)) if is_gzip(out) else None
 
-        async with aclosing(map_ahead(start, groups, lambda group: sum(map(len, group)), most_items=8)) as results:
+        results = map_ahead(start, groups, lambda group: sum(map(len, group)), most_items=_GROUPS_AHEAD)
+        async with aclosing(results):
             async for group, compressed in results:
                 file.writelines(compressed or group)
 
 
 def _gzip_each(records: list[bytes]) -> list[bytes]:
-    """By itself, so that a replay tool can seek to it. warcio uses zlib's level 9, which is several times slower."""
+    """Separately, so that a replay tool can seek to each. warcio uses zlib's level 9, which is several times slower."""
     return [bytes(deflate.gzip_compress(record, 2)) for record in records]
 
 

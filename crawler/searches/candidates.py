@@ -5,6 +5,7 @@ drawn from those that are named after the terms and those that the crawl found f
 The others are ranked when someone pages that far.
 """
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from itertools import accumulate
 
@@ -27,9 +28,10 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
         return
     within, query = corpus.within, search.query
     budget = max(corpus.size.pages, _WEIGHED_USES)
-    is_dear = sum(map(_uses, search.sought)) > budget
+    is_costly = sum(map(_uses, search.sought)) > budget
     needs_no_order = min(each.pages for each in search.sought) <= _FEW
-    ranked = await (corpus.holders if is_dear or needs_no_order else corpus.matches)(query, within, _RANKED_AT_FIRST)
+    find = corpus.holders if is_costly or needs_no_order else corpus.matches
+    ranked = await find(query, within, _RANKED_AT_FIRST)
     is_whole = len(ranked) < _RANKED_AT_FIRST
     if is_whole and len(ranked) <= _FEW:
         yield ranked
@@ -38,9 +40,10 @@ async def with_every_term(corpus: Corpus, search: Search) -> AsyncIterator[Seque
     if is_whole:
         named = list(filter(set(ranked).__contains__, named))
     lists = [ranked, named]
-    if is_dear and (weighed := query.required if is_whole else _rarest(search.sought, budget / 4)):
+    # A costly query's matches are still in the order of their ids. If they are only a sample, rare terms rank them.
+    if is_costly and (weighed := query.required if is_whole else _rarest(search.sought, budget / 4)):
         lists[0] = await corpus.matches(Query(weighed), found, _RANKED_AT_FIRST)
-    if (is_whole or not is_dear) and (exact := _as_typed(search)).required != query.required:
+    if (is_whole or not is_costly) and (exact := _as_typed(search)).required != query.required:
         lists.append(await corpus.matches(exact, found, _RANKED_AT_FIRST // 4))
     yield _merged(lists)[: None if is_whole else _TAKEN_AT_FIRST]
     if not is_whole:
@@ -106,7 +109,8 @@ def _as_typed(search: Search) -> Query:
 
 def _merged(lists: Sequence[Sequence[int]]) -> list[int]:
     """By reciprocal rank."""
-    scores = {id: 1 / rank for rank, id in enumerate(lists[0], 10)}
-    for ids in lists[1:]:
-        scores |= {id: scores.get(id, 0) + 1 / rank for rank, id in enumerate(ids, 10)}
+    scores: defaultdict[int, float] = defaultdict(float)
+    for ids in lists:
+        for rank, id in enumerate(ids, 10):
+            scores[id] += 1 / rank
     return sorted(scores, key=scores.__getitem__, reverse=True)

@@ -30,7 +30,7 @@ class Corpus:
     ) -> None:
         self.db, self.within, self.languages, self.size = db, within, languages, size
         self._purpose, self._now = purpose, now
-        self._holders: dict[Sequence[Phrase], tuple[Sequence[int], int]] = {}  # each with its limit
+        self._holders: dict[Sequence[Phrase], tuple[Sequence[int], int]] = {}  # the ids, and how many were asked for
         self._detected: dict[int, str] = {}
         self._read_as: dict[int, Listing] = {}  # what was listed for a page when its content was read
         self._contents: LRUCache[int, Content] = LRUCache(
@@ -46,7 +46,7 @@ class Corpus:
         return [found[id] for id in ids if id in found and not self.permissions(found[id]).no_page]
 
     async def holders(self, query: Query, within: Within, limit: int) -> Sequence[int]:
-        """As the index gives them. A term is looked up for several reasons, and a rare phrase takes long."""
+        """The first matches by id. Those of a single term are remembered, since a search asks for them repeatedly."""
         if len(query.required) != 1 or query.excluded or query.optional or within != Within():
             return await self.db.holders(query, self._narrowed(within, query), limit)
         phrases = tuple(query.required[0].phrases)
@@ -61,7 +61,7 @@ class Corpus:
         return await self.db.matches(query, self._narrowed(within, query), limit)
 
     def _narrowed(self, within: Within, query: Query) -> Within:
-        """To the pages of each required phrase, if they have all been found. That spares a second hunt for them."""
+        """Keeps a search to the pages of a required phrase, if all are known. Finding them again would be slow."""
         for choice in query.required:
             ids, asked_for = self._holders.get(tuple(choice.phrases), ((), 0))
             if len(ids) < asked_for and len(choice.phrases[0]) > 1:
@@ -118,7 +118,7 @@ class Corpus:
         return self._detected[listing.url.id]
 
     async def language_of_forms(self, listing: Listing) -> str:
-        """The one whose word forms count on a page. Plain English is told far quicker than by the detector."""
+        """Whose word forms count on a page. Counting "the" recognises English far faster than the detector."""
         if not listing.facts.language:
             (content,) = await self.contents([listing])
             if content.text.count(" the ", 0, 8000) * 400 > min(len(content.text), 8000):

@@ -12,10 +12,12 @@ from crawler.seeds.seed import NotAUrl, Seed, is_url, listed_seed
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**18
-# A PEM header, the body of an Ed25519 key without it, or the secret member of a JSON Web Key, which unlike a
-# slug has capitals.
 _PRIVATE_KEY = re.compile(
-    r"""-----BEGIN .{0,40}PRIVATE KEY|MC4CAQAwBQYDK2Vw|["']d\\?["'] *: *\\?["'](?=[a-z\d_-]*[A-Z])[\w-]{43}""", re.ASCII
+    r"-----BEGIN .{0,40}PRIVATE KEY"
+    r"|MC4CAQAwBQYDK2Vw"  # how an Ed25519 key starts, should its header be missing
+    r"""|["']d\\?["'] *: *\\?["']"""  # the name of a JSON Web Key's secret
+    r"(?=[a-z\d_-]*[A-Z])[\w-]{43}",  # its value, which has capitals where a URL's slug has none
+    re.ASCII,
 )
 
 

@@ -64,7 +64,7 @@ class Within(NamedTuple):
     condition: str = ""  # on `urls`
     parameters: Sequence[object] = ()
     ids: Sequence[int] | None = None  # of all that meet the condition, if they are few
-    hosts: Sequence[str] = ()  # likewise
+    hosts: Sequence[str] = ()  # of those pages, if the hosts are few
     languages: Sequence[Phrase] = ()  # a page needs one of these, if there are any: see `language_term`
 
 

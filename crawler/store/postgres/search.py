@@ -12,7 +12,6 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Literal, NamedTuple
 
 from crawler.index_entries import TITLE_MARK
@@ -21,7 +20,7 @@ from crawler.store.database import TITLE_WEIGHT, Choice, Database, Phrase, Query
 from crawler.store.postgres.vocabulary import KEYS, Vocabulary
 from crawler.store.rows import to_json
 
-_LONGEST_KEY = 100  # characters. A key of GIN ends at 2 KB
+_LONGEST_KEY = 100  # characters, since GIN refuses a key of over about 2 KB
 _FEWEST_BITS = 10  # as in `search_keys`
 _MOST_AT_FIRST = 1 << 24  # ids
 _SPARSE = 100  # reading a row's counts takes as long as GIN does to pass over this many ids of a common word
@@ -33,12 +32,14 @@ _NOT_HIDDEN = "id NOT IN (SELECT unnest(ARRAY(SELECT id FROM urls WHERE hidden_a
 _IS_ONE_OF = "id = ANY (ARRAY(SELECT unnest(CAST(? AS bigint[]))))"
 _MEAN_SIZE = "(SELECT avg(size)::float8 FROM (SELECT size FROM search ORDER BY id LIMIT 500) sample)"
 
-_Quantifier = Literal["all", "any"]
-
 
 class _Sql(NamedTuple):
     text: str
     parameters: Sequence[object] = ()
+
+
+_Quantifier = Literal["all", "any"]
+_WordTest = Callable[[_Quantifier, Iterable[str]], _Sql]
 
 
 async def index(db: Database, pages: Sequence[tuple[int, IndexEntry]], vocabulary: Vocabulary) -> None:
@@ -59,69 +60,76 @@ async def index(db: Database, pages: Sequence[tuple[int, IndexEntry]], vocabular
 
 
 async def holders(db: Database, query: Query, within: Within, limit: int) -> list[int]:
+    """Searches ever higher ranges of ids, until it has enough matches."""
     found: list[int] = []
-    done, bits = 0, min(2 * limit, _MOST_AT_FIRST).bit_length()  # ids of up to `done` bits have been searched
-    last = None if within.ids is None else max(within.ids, default=0)
-    if last is not None and len(within.ids or ()) <= limit:
-        bits = last.bit_length()
+    searched_bits, bits = 0, min(2 * limit, _MOST_AT_FIRST).bit_length()
+    last_id = max(within.ids or (), default=0)
+    if within.ids is not None and len(within.ids) <= limit:
+        bits = last_id.bit_length()
+    bits = max(bits, _FEWEST_BITS)
     while True:
-        sql, parameters = _first_ids(query, within, done, bits := max(bits, _FEWEST_BITS))
-        ((ids, highest),) = await db.fetch(
+        sql, parameters = _matching_ids(query, within, range(searched_bits + 1, bits + 1))
+        ((ids, highest_id),) = await db.fetch(
             f"SELECT ARRAY({sql} LIMIT ?), (SELECT max(id) FROM search)", *parameters, limit - len(found)
         )
         found += ids
-        if len(found) == limit or bits >= (most_bits := (last or highest or 0).bit_length()):
+        most_bits = (last_id or highest_id or 0).bit_length()
+        if len(found) == limit or bits >= most_bits:
             return found
-        # Each statement reads GIN's pending list again, so the next one should be the last.
-        done, bits = bits, min(bits + math.ceil(math.log2(1.3 * limit / (len(found) or 0.25))), most_bits)
+        searched_bits, bits = bits, min(bits + _more_bits(len(found), limit), most_bits)
+
+
+def _more_bits(found: int, wanted: int) -> int:
+    """How far to widen the range, at the rate of matches so far. No match at all counts as a quarter of one.
+
+    It aims 30% too high, because each further statement reads GIN's pending list again.
+    """
+    return math.ceil(math.log2(1.3 * wanted / (found or 0.25)))
 
 
 async def matches(db: Database, query: Query, within: Within, limit: int) -> list[int]:
     if len(ids := await holders(db, query, within, limit)) < 2:
         return ids
-    # BM25, turned round so that each count is named once: what the page lacks of a full score. It has half
-    # of that at `half` uses, which is more on a longer page.
-    lack, parameters = _joined(" + ", map(_lack, (*query.required, *query.optional)))
-    # The planner drops the columns that go unused, and the others are fetched only once.
+    # This is BM25 as the shortfall from a full score, a form that names each count only once. A term earns half of
+    # its score at `half` uses, and a longer page needs more of them.
+    shortfall, parameters = _joined(" + ", map(_shortfall, (*query.required, *query.optional)))
+    # Appending nothing to a column makes the server decompress it once, and not for each term. Unused ones are dropped.
     ((ranked,),) = await db.fetch(
         f"""SELECT ARRAY(SELECT id FROM (
             SELECT id, title, text || '' AS text, counts || '{{}}' AS counts,
                 1.2 * (0.25 + 0.75 * size / {_MEAN_SIZE}) AS half
             FROM search WHERE {_IS_ONE_OF} OFFSET 0) page
-        ORDER BY {lack}, id)""",
+        ORDER BY {shortfall}, id)""",
         ids,
         *parameters,
     )
     return list(ranked)
 
 
-def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
-    """Selects the matches whose ids have over `done` bits, and at most `bits`. OFFSET keeps cheap tests first."""
+def _matching_ids(query: Query, within: Within, bit_lengths: range) -> _Sql:
+    """Selects the matches whose ids have these bit lengths. OFFSET keeps the cheap tests before the costly ones."""
     groups = [choice.phrases for choice in query.required]
     groups += filter(None, ([phrase for choice in query.optional for phrase in choice.phrases], within.languages))
-    if within.ids is not None and not within.hosts and len(within.ids) * _SPARSE <= max(within.ids, default=0):
-        may_hold_any = partial(_may_hold_any, has=_has_counts)
-        places = [_Sql(_IS_ONE_OF, [[id for id in within.ids if done < id.bit_length() <= bits]])]
-    else:
-        may_hold_any = partial(_may_hold_any, has=_has_keys)
-        places = [_has_keys("any", (f"@{host}" for host in within.hosts))] if within.hosts else []
-        places.append(_has_keys("any", (f"^{length}" for length in range(max(done + 1, _FEWEST_BITS), bits + 1))))
-    keyed = _joined(" AND ", [*map(may_hold_any, groups), *places])
+    has, in_range = _access_path(within, bit_lengths)
+    keyed = _joined(" AND ", [*(_may_hold_any(group, has) for group in groups), *in_range])
+
+    def cannot_hold(phrases: Sequence[Phrase]) -> _Sql:
+        sql, parameters = _joined(" AND ", [keyed, _may_hold_any(phrases, has)])
+        return _Sql(f"id NOT IN (SELECT id FROM search WHERE {sql})", parameters)
 
     cheap = [_Sql(_NOT_HIDDEN)]
-    if within.ids is not None:
+    if within.ids is not None:  # IS TRUE keeps this a filter, where the planner would make it a join
         cheap.append(_Sql("(id IN (SELECT unnest(CAST(? AS bigint[])))) IS TRUE", [within.ids]))
     if words := [phrase for phrase in query.excluded if len(phrase) == 1]:
-        cheap.append(_is_not_among(_joined(" AND ", [keyed, may_hold_any(words)])))
+        cheap.append(cannot_hold(words))
     if within.condition:
         cheap.append(_Sql(f"(SELECT TRUE FROM urls WHERE id = page.id AND {within.condition})", within.parameters))
 
-    dear = [_joined(" OR ", map(_says, group)) for group in groups if any(len(phrase) > 1 for phrase in group)]
+    costly = [_joined(" OR ", map(_says, group)) for group in groups if any(len(phrase) > 1 for phrase in group)]
     for phrase in (phrase for phrase in query.excluded if len(phrase) > 1):
         says = _says(phrase)
-        lacks_a_word = _is_not_among(_joined(" AND ", [keyed, may_hold_any([phrase])]))
-        dear.append(_joined(" OR ", [lacks_a_word, _Sql(f"NOT {says.text}", says.parameters)]))
-    first, second = _joined(" AND ", cheap), _joined(" AND ", dear or [_Sql("TRUE")])
+        costly.append(_joined(" OR ", [cannot_hold([phrase]), _Sql(f"NOT {says.text}", says.parameters)]))
+    first, second = _joined(" AND ", cheap), _joined(" AND ", costly or [_Sql("TRUE")])
     return _Sql(
         f"""SELECT id FROM (
             SELECT * FROM (SELECT id, title, text FROM search WHERE {keyed.text} ORDER BY id OFFSET 0) page
@@ -131,7 +139,16 @@ def _first_ids(query: Query, within: Within, done: int, bits: int) -> _Sql:
     )
 
 
-def _may_hold_any(phrases: Sequence[Phrase], has: Callable[[_Quantifier, Iterable[str]], _Sql]) -> _Sql:
+def _access_path(within: Within, bit_lengths: range) -> tuple[_WordTest, list[_Sql]]:
+    """How to test for words, in the rows or in the index, and the conditions that pick the rows to test."""
+    if within.ids is not None and not within.hosts and len(within.ids) * _SPARSE <= max(within.ids, default=0):
+        return _has_counts, [_Sql(_IS_ONE_OF, [[id for id in within.ids if id.bit_length() in bit_lengths]])]
+    on_hosts = [_has_keys("any", (f"@{host}" for host in within.hosts))] if within.hosts else []
+    in_range = _has_keys("any", (f"^{length}" for length in bit_lengths if length >= _FEWEST_BITS))
+    return _has_keys, [*on_hosts, in_range]
+
+
+def _may_hold_any(phrases: Sequence[Phrase], has: _WordTest) -> _Sql:
     """Exact for single words."""
     if len(phrases) == 1:
         return has("all", map(_key, phrases[0]))
@@ -148,15 +165,11 @@ def _has_counts(quantifier: _Quantifier, keys: Iterable[str]) -> _Sql:
     return _Sql(f"jsonb_exists_{quantifier}(counts, CAST(? AS text[]))", [list(keys)])
 
 
-def _is_not_among(condition: _Sql) -> _Sql:
-    return _Sql(f"id NOT IN (SELECT id FROM search WHERE {condition.text})", condition.parameters)
-
-
 def _says(phrase: Phrase) -> _Sql:
     return _joined(" OR ", (_Sql(f"strpos({column}, ?) > 0", [_spaced(phrase)]) for column in _columns(phrase)))
 
 
-def _lack(choice: Choice) -> _Sql:
+def _shortfall(choice: Choice) -> _Sql:
     uses, parameters = _joined(" + ", map(_uses, choice.phrases))
     return _Sql(f"? * half / (half + {uses})", [choice.rarity, *parameters])
 
